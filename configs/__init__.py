@@ -1,0 +1,1 @@
+"""Hydra groups and experiments, shipped as `evoforge.configs`."""

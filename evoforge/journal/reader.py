@@ -1,0 +1,30 @@
+"""Reading a journal, also while it is being written."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evoforge.errors import UsageError
+from evoforge.journal.writer import FILE_NAME, FORMAT, Event
+
+
+def journal_lines(folder: Path) -> Iterator[str]:
+    """The whole lines of a run's journal. A last line that is torn, or still being written, is left out."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise UsageError(f"{folder} is not a run: it has no {FILE_NAME}. Give the folder that `evoforge run` printed.")
+    with path.open(encoding="utf-8") as file:
+        yield from (line for line in file if line.endswith("\n"))
+
+
+def parse_events(lines: Iterable[str], *kinds: str) -> Iterator[Event]:
+    """The events of the given kinds, in order; all of them if no kind is given."""
+    starts = tuple(f'{{"event":"{kind}"' for kind in kinds) or ("{",)
+    for line in lines:
+        if line.startswith(starts):
+            event: Event = json.loads(line)
+            if event["event"] == "run" and event["format"] > FORMAT:
+                raise UsageError(f"This run has format {event['format']}, from a newer evoforge. Upgrade to open it.")
+            yield event

@@ -1,0 +1,83 @@
+"""What the search needs from a task."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from evoforge.data.example import Example
+from evoforge.genome import Genome
+from evoforge.models.protocol import Usage
+
+Record = Mapping[str, Any]
+Proposer = Callable[[Genome, Mapping[str, Sequence[Record]]], Awaitable[Mapping[str, str]]]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """One genome on one example.
+
+    Attributes:
+        score: Higher is better.
+        feedback: Why it scored so, in words for the reflector.
+        cause: A short label that failures of one kind share, such as `billing taken for refund`.
+        trace: What happened on the way to the output, as JSON values.
+        objectives: Further named scores. They are recorded, and do not steer the search.
+        raw: Whatever the task needs later to explain this rollout. It is not journalled.
+    """
+
+    example: Example
+    score: float
+    output: Any = None
+    feedback: str = ""
+    cause: str = ""
+    trace: Any = None
+    usage: Usage = field(default_factory=Usage)
+    objectives: Mapping[str, float] | None = None
+    raw: Any = None
+
+
+class Task(Protocol):
+    """Runs a genome on examples and scores it. Subclass it to inherit the defaults::
+
+        class Shout(Task):
+            seed = Genome({"prompt": "Repeat the input."})
+
+            async def run(self, genome, example):
+                output = await my_agent(genome.texts["prompt"], example.text)
+                return Rollout(example, score=float(output.isupper()), output=output)
+
+    An infrastructure error is not a score: raise `CallFailed`.
+
+    Attributes:
+        seed: The genome that the search starts from.
+        genes: The values that each harness gene may take. A gene that is not listed is frozen.
+            Demos are evolved only if `demo_count` is listed.
+        batch_size: The most examples that `run_batch` is given at once.
+        propose: The task's own way to rewrite texts from `records`, used in place of a reflection model.
+    """
+
+    seed: Genome
+    genes: Mapping[str, Sequence[Any]] = {}
+    batch_size: int = 1
+    propose: Proposer | None = None
+
+    async def run(self, genome: Genome, example: Example) -> Rollout: ...
+
+    async def run_batch(self, genome: Genome, examples: Sequence[Example]) -> list[Rollout]:
+        return [await self.run(genome, example) for example in examples]
+
+    async def records(
+        self, genome: Genome, rollouts: Sequence[Rollout], names: Sequence[str]
+    ) -> Mapping[str, Sequence[Record]]:
+        """What a reflector is shown about these rollouts, for each named text."""
+        records = [
+            {"Input": r.example.text, "Trace": r.trace, "Output": r.output, "Feedback": r.feedback, "Score": r.score}
+            for r in rollouts
+        ]
+        return dict.fromkeys(names, [{k: v for k, v in record.items() if v not in (None, "")} for record in records])
+
+    def describe(self) -> dict[str, Any]:
+        """What the journal records about the task, as JSON: enough to tell it from another, and to run an elite."""
+        return {"kind": type(self).__name__}
