@@ -6,7 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from evoforge.errors import CallFailed
+from evoforge.models.prices import Price
+
 Message = Mapping[str, Any]
+GENES = frozenset({"temperature", "top_p", "max_tokens"})
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,68 @@ def _add(first: float | None, second: float | None) -> Any:
     return None if first is None or second is None else first + second
 
 
+UNKNOWN = Usage(None, None, None)
+
+
 @dataclass(frozen=True)
 class Reply:
-    """A model's answer. `truncated` says that it stopped at the output limit."""
+    """A model's answer. `truncated` says that it stopped at the output limit, `thought` that it reasoned first."""
 
     text: str
     usage: Usage
     truncated: bool = False
+    thought: bool = False
+
+
+@dataclass(eq=False)
+class AttemptFailed(CallFailed):
+    """A provider's failure that the gateway may retry.
+
+    Attributes:
+        usage: What the attempt took. What is unknown is charged at the reservation.
+        attempts: How many attempts a call gets when it fails in this way.
+        retry_after: The seconds that the provider asked us to wait.
+        busy: The provider is overloaded, so fewer calls should be in flight.
+        down: The endpoint is not there, or not ready. It is tried for the model's `wait`, whatever `attempts` says.
+    """
+
+    reason: str
+    usage: Usage = UNKNOWN
+    attempts: int = 6
+    retry_after: float = 0.0
+    busy: bool = False
+    down: bool = False
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 class Model(Protocol):
-    """A provider: one attempt at one request. Budget, retries and the journal are the gateway's business."""
+    """A provider: one attempt at one request. Budget, retries and the journal are the gateway's business.
+
+    Attributes:
+        price: None if it is unknown.
+        genes: The sampling settings of a request that act on this model.
+        thinks: It is known, before any call, to reason before it answers.
+        concurrency: The most calls in flight, unless the user says otherwise.
+        timeout: The seconds that an attempt may take, unless the user says otherwise.
+    """
+
+    genes: frozenset[str]
+    thinks: bool = False
+    concurrency: int = 16
+    timeout: float | None = None
+
+    @property
+    def price(self) -> Price | None: ...
 
     def worst_case(self, request: Request) -> Usage:
         """The most that the request can take, with None for what cannot be bounded."""
         ...
 
-    async def complete(self, request: Request) -> Reply: ...
+    async def complete(self, request: Request) -> Reply:
+        """Raises `AttemptFailed`, or at no cost `ContextOverflow` or `ModelUnavailable`."""
+        ...
+
+    def close(self) -> None:
+        """Free what the model holds."""
