@@ -47,8 +47,8 @@ class Channel:
             return int(self.spec.reasoning_tokens)
         return THINKING_TOKENS if self._thinks else 0
 
-    def as_sent(self, request: Request) -> Request:
-        return replace(request, max_tokens=request.max_tokens + self.thinking_room)
+    def worst_case(self, request: Request) -> Usage:
+        return self.model.worst_case(replace(request, max_tokens=request.max_tokens + self.thinking_room))
 
     async def complete(self, request: Request, purpose: str) -> Reply:
         deadline = math.inf
@@ -74,7 +74,7 @@ class Channel:
     async def _answer(self, request: Request, purpose: str, deadline: float) -> Reply:
         """One attempt, and a second if the first shows that the model thinks and had no room to."""
         room = self.thinking_room
-        reply = await self._attempt(self.as_sent(request), purpose, deadline)
+        reply = await self._fit(request, room, purpose, deadline)
         self._answered, self._failed_calls, self._failing_since = True, 0, math.inf
         self._throttle.succeeded()
         text = strip_thinking(reply.text)
@@ -87,6 +87,15 @@ class Channel:
                 raise AttemptFailed(reason, attempts=1)
             return replace(reply, text=text, thought=True)
         return reply
+
+    async def _fit(self, request: Request, room: int, purpose: str, deadline: float) -> Reply:
+        """The room to think shrinks to fit the context, so that it is never what makes a genome overflow."""
+        try:
+            return await self._attempt(replace(request, max_tokens=request.max_tokens + room), purpose, deadline)
+        except ContextOverflow:
+            if not room:
+                raise
+        return await self._fit(request, room // 2 if room > 512 else 0, purpose, deadline)
 
     async def _attempt(self, request: Request, purpose: str, deadline: float) -> Reply:
         if self._dead:

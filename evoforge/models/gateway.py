@@ -7,8 +7,10 @@ from typing import Any
 
 from evoforge.errors import UsageError
 from evoforge.models.budget import Budget, Limits
+from evoforge.models.catalogue import listed_price
 from evoforge.models.channel import Channel
 from evoforge.models.function import FunctionModel
+from evoforge.models.hosted import HostedModel
 from evoforge.models.prices import Price
 from evoforge.models.protocol import Model, Reply, Request, Usage
 from evoforge.models.settings import ModelSettings, ModelSpec, redactor_for
@@ -42,8 +44,7 @@ class Gateway:
 
     def worst_case(self, name: str, request: Request) -> Usage:
         """What one attempt at the request would reserve."""
-        channel = self._channel(name)
-        return channel.model.worst_case(channel.as_sent(request))
+        return self._channel(name).worst_case(request)
 
     def estimate(self, name: str, input_tokens: float, output_tokens: float) -> float | None:
         """The dollars for one call of this size, or None if the price is unknown."""
@@ -86,9 +87,7 @@ class Gateway:
 
 
 def _takers_of_shared_price(specs: dict[str, ModelSpec]) -> list[ModelSpec]:
-    """The models that `models.price` is meant for. A price of 0 for one's own server must not make a paid model free."""
-    from evoforge.models.catalogue import listed_price
-
+    """The models that `models.price` is meant for. A 0 for one's own server must not make a paid model free."""
     unpriced = [spec for spec in specs.values() if spec.price is None]
     own = [spec for spec in unpriced if spec.kind == "hosted" and (spec.api_base or listed_price(spec.name) is None)]
     return own or unpriced
@@ -96,12 +95,12 @@ def _takers_of_shared_price(specs: dict[str, ModelSpec]) -> list[ModelSpec]:
 
 def _provider(spec: ModelSpec, settings: ModelSettings, limits: Limits) -> Model:
     if spec.kind == "hosted":
-        from evoforge.models.hosted import HostedModel
-
         return HostedModel(spec)
     if spec.kind == "embedded":
-        from evoforge.models.embedded import EmbeddedModel
-
+        try:
+            from evoforge.models.embedded import EmbeddedModel
+        except ModuleNotFoundError as error:
+            raise UsageError(f"{spec.name} needs {error.name}. Install evoforge with its `local` extra.") from None
         return EmbeddedModel(spec, settings.notional_price_per_billion)
     model = FunctionModel(spec)
     free = model.price is not None and model.price.free

@@ -1,0 +1,174 @@
+"""Two ways to advance several generations by one step: packed into one pass, or one at a time."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Protocol
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from evoforge.models.embedded.generation import Generation
+from evoforge.models.embedded.prefixes import PrefixCache, shared_length
+
+Piece = tuple[Generation, int]
+"""A generation, and how many of its unread tokens a step reads."""
+
+# In these, tokens meet only in plain causal attention. The tests compare each of them with `generate`.
+PACKABLE = frozenset(
+    {"gemma", "gemma3_text", "granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}
+)
+CPU_MEMORY = 512 << 20
+ACCELERATOR_MEMORY = 2 << 30
+WORTH_WAITING_FOR = 12
+MOST_UNPACKED = 4
+
+
+class Runner(Protocol):
+    def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
+        """Prepare a generation to run beside the active ones, or say that it has to wait."""
+        ...
+
+    def step(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        """Read the pieces, and return the logits after each."""
+        ...
+
+
+def runner_for(network: Any) -> Runner:
+    config = network.config
+    rope = str(getattr(config, "rope_parameters", ""))
+    depends_on_length = "dynamic" in rope or "longrope" in rope
+    causal = not getattr(config, "use_bidirectional_attention", False)
+    packable = config.model_type in PACKABLE and causal and not depends_on_length
+    return PackedRunner(network) if packable else PlainRunner(network)
+
+
+class PlainRunner:
+    """Any architecture: each generation has its own pass and the model's own kind of cache."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        parameters = inspect.signature(network.forward).parameters
+        self._cache = next((name for name in ("cache", "cache_params") if name in parameters), "past_key_values")
+        self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+
+    def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
+        return len(active) < MOST_UNPACKED
+
+    def step(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        logits = []
+        for generation, _ in pieces:  # a whole prompt at once: not every kind of cache can take it in parts
+            tokens = torch.tensor([generation.tokens[generation.read :]], device=self._network.device)
+            output = self._network(tokens, use_cache=True, **{self._cache: generation.state}, **self._options)
+            generation.state, generation.read = output[self._cache], len(generation.tokens)
+            logits.append(output.logits[0, -1])
+        return torch.stack(logits)
+
+
+class PackedRunner:
+    """All the pieces go through the network as one row, with no padding between them.
+
+    Only attention tells them apart. A generation's state is its keys and values, shaped
+    (layer, key or value, head, token, feature), and starts as a copy of the longest cached prefix.
+    """
+
+    def __init__(self, network: Any) -> None:
+        AttentionInterface.register("evoforge_packed", _attend)
+        network.set_attn_implementation("evoforge_packed")
+        self._network = network
+        config = network.config
+        features = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        self._shape = (config.num_hidden_layers, 2, config.num_key_value_heads, features)
+        self._token_bytes = torch.Size(self._shape).numel() * network.dtype.itemsize
+        self._memory = CPU_MEMORY if network.device.type == "cpu" else ACCELERATOR_MEMORY
+        self._prefixes = PrefixCache(self._memory // 2)
+
+    def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
+        if active and sum(other.longest for other in (*active, generation)) * self._token_bytes > self._memory:
+            return False
+        reusable = generation.prompt[:-1]  # the last token is always read, for its logits
+        coming = max((shared_length(reusable, other.prompt) for other in active if other.in_prompt), default=0)
+        if coming >= WORTH_WAITING_FOR and coming >= self._prefixes.known(reusable) + WORTH_WAITING_FOR:
+            return False
+        *outer, features = self._shape
+        network = self._network
+        generation.state = torch.empty(*outer, generation.longest, features, dtype=network.dtype, device=network.device)
+        generation.read = self._prefixes.restore(reusable, generation.state)
+        return True
+
+    def step(self, pieces: Sequence[Piece]) -> torch.Tensor:
+        tokens = [token for g, count in pieces for token in g.tokens[g.read : g.read + count]]
+        positions = [position for g, count in pieces for position in range(g.read, g.read + count)]
+        ends = list(accumulate(count for _, count in pieces))
+        filler = [0] * (-len(tokens) % 8 if len(tokens) > 8 else 0)  # a kernel is compiled for each new row length
+        device = self._network.device
+        logits: torch.Tensor = self._network(
+            torch.tensor([tokens + filler], device=device),
+            position_ids=torch.tensor([positions + filler], device=device),
+            logits_to_keep=torch.tensor(ends, device=device) - 1,
+            use_cache=False,
+            spans=[_Span(generation, count) for generation, count in pieces],
+        ).logits[0]
+        for generation, count in pieces:
+            generation.read += count
+            if generation.read == len(generation.prompt):
+                self._prefixes.store(generation.prompt, generation.state)
+        return logits
+
+
+class _Span:
+    """One piece's views of its generation's state, made once for all the layers."""
+
+    def __init__(self, generation: Generation, count: int) -> None:
+        self.count = count
+        self._end = generation.read + count
+        state = generation.state[:, :, :, : self._end]
+        self._new = state[:, :, :, generation.read :].unbind()
+        self._keys, self._values = state[:, :1].unbind(), state[:, 1:].unbind()
+        self._masks: dict[int | None, torch.Tensor | None] = {}
+
+    def attend(
+        self, layer: int, query: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None
+    ) -> torch.Tensor:
+        """`query` is (1, key head, query heads that share it, token, feature). Those heads are run as more tokens."""
+        self._new[layer].copy_(new)
+        if window not in self._masks:
+            self._masks[window] = self._mask(query, window)
+        keys, values, mask = self._keys[layer], self._values[layer], self._masks[window]
+        return scaled_dot_product_attention(query.flatten(2, 3), keys, values, mask, scale=scale).view_as(query)
+
+    def _mask(self, query: torch.Tensor, window: int | None) -> torch.Tensor | None:
+        reach = window or self._end
+        if self.count == 1 and self._end <= reach:
+            return None
+        positions = torch.arange(self._end, device=query.device)
+        distance = positions[-self.count :, None] - positions
+        mask = query.new_zeros(distance.shape).masked_fill_((distance < 0) | (distance >= reach), -torch.inf)
+        return mask.repeat(query.shape[2], 1)
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    spans: list[_Span],
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    """An attention function in the form that transformers calls."""
+    counts = [span.count for span in spans]
+    counts.append(query.shape[2] - sum(counts))
+    *queries, filler = query.unflatten(1, (key.shape[1], -1)).split(counts, dim=3)
+    *new, _filler = torch.cat([key, value]).split(counts, dim=2)
+    outputs = [
+        span.attend(module.layer_idx, span_query, span_new, scaling, sliding_window)
+        for span, span_query, span_new in zip(spans, queries, new, strict=True)
+    ]
+    return torch.cat([*outputs, filler], dim=3).flatten(1, 2).transpose(1, 2).contiguous(), None
