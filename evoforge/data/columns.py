@@ -25,7 +25,7 @@ _ANSWERS = (
 _COMPANIONS = ("context", "passage", "subject", "instruction", "choices", "options")
 _USUAL = frozenset(" ".join(_INPUTS + _ANSWERS + _COMPANIONS).split())
 
-PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([^{}\n]+?) *\}\}|(?<!\$)(?<!\$\{)\{([^{}\n]+)\}")
+PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}|\{([^{}\n]+)\}")
 
 
 def column_key(name: object) -> str:

@@ -1,0 +1,33 @@
+"""Scoring an output, with feedback for the reflector (see docs/metrics.md)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from evoforge.errors import UsageError
+from evoforge.tasks.loading import load_function
+from evoforge.tasks.metrics.fields import JsonFields
+from evoforge.tasks.metrics.function import FunctionMetric
+from evoforge.tasks.metrics.protocol import Grade, Metric
+from evoforge.tasks.metrics.text import F1, Contains, Exact, Number, Regex
+
+__all__ = ["METRICS", "Grade", "Metric", "make_metric"]
+
+METRICS: dict[str, Metric] = {m.name: m for m in (Exact(), Contains(), Regex(), Number(), F1(), JsonFields())}
+
+
+def make_metric(metric: str | Metric | Callable[..., Any], timeout: float = 120.0) -> Metric:
+    """A built-in metric by name, or the user's function, which may take `timeout` seconds a call."""
+    if isinstance(metric, Metric):
+        return metric
+    if callable(metric):
+        return FunctionMetric(metric, timeout)
+    if isinstance(metric, str) and metric.lower() in METRICS:
+        return METRICS[metric.lower()]
+    if isinstance(metric, str) and ":" in metric:
+        return FunctionMetric(load_function(metric), timeout, name=metric)
+    raise UsageError(
+        f"There is no metric {metric!r}. Choose from {', '.join(METRICS)}, "
+        "or name your own as file.py:function or package.module:function."
+    )

@@ -1,0 +1,88 @@
+"""The task of one prompt: answer each example through the harness, and score the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evoforge.data import Example
+from evoforge.errors import ContextOverflow, UsageError
+from evoforge.genome import Genome
+from evoforge.models import Gateway
+from evoforge.tasks.answer_form import AnswerForm
+from evoforge.tasks.answerer import PROMPT, Answerer
+from evoforge.tasks.metrics import Metric, make_metric
+from evoforge.tasks.prompt_genes import PromptGenes
+from evoforge.tasks.protocol import Rollout, Task
+from evoforge.tasks.template import placeholders
+
+
+class PromptTask(Task):
+    """Evolves the single text `prompt`, its demos and its harness. `harness` holds the seed's genes."""
+
+    def __init__(
+        self,
+        prompt: str,
+        train: Sequence[Example],
+        metric: str | Metric | Callable[..., Any],
+        gateway: Gateway,
+        harness: Mapping[str, Any] | None = None,
+        response_format: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not train:
+            raise UsageError("A prompt needs train examples to evolve on. Set data.path.")
+        self.metric = make_metric(metric)
+        self.check(train)
+        self._gateway = gateway
+        self._columns = list(train[0].inputs)
+        demos = [replace(example, expected=self.metric.model_answer(example)) for example in train]
+        if any(demo.expected is None for demo in demos):
+            demos = []
+        structured = response_format is not None and response_format.get("type") != "text"
+        form = AnswerForm.infer("json" if structured else self.metric.form, [demo.expected for demo in demos])
+        self.answerer = Answerer(demos, form, response_format)
+        self._genes = PromptGenes(demos, form, gateway, harness or {}, structured)
+        self.seed = self._genes.seed({PROMPT: prompt})
+        self.genes = self._genes.values()
+
+    def check(self, examples: Iterable[Example]) -> None:
+        """Raise `UsageError` if the metric cannot score one of these examples."""
+        for example in examples:
+            self.metric.check(example)
+
+    async def run(self, genome: Genome, example: Example) -> Rollout:
+        try:
+            answer = await self.answerer.answer(genome, example, self._gateway)
+        except ContextOverflow as error:
+            feedback = f"The request is too long for the model. Shorten the prompt or show fewer demos. ({error})"
+            return Rollout(example, 0.0, feedback=feedback, cause="context overflow")
+        grade = await self.metric.grade(answer.text, example)
+        feedback, cause, form = grade.feedback, grade.cause, self.answerer.form
+        if grade.score < 1:
+            if form.labels and form.key(answer.text) is None:
+                feedback += " The reply is not one of the labels."
+                cause = cause if cause in ("extra words", "empty reply") else "not a label"
+            elif answer.truncated:
+                cause = "cut off"
+            if answer.truncated:
+                feedback += f" The reply was cut off at the limit of {genome.harness.max_tokens} tokens."
+        trace = answer.reply if answer.reply.strip() != answer.text else None
+        return Rollout(example, grade.score, answer.text, feedback.strip(), cause, trace, answer.usage)
+
+    def normalise(self, genome: Genome) -> Genome:
+        """Votes get a temperature, reasoning gets room, and genes that cannot act go back to where they began."""
+        return self._genes.normalise(genome)
+
+    def placeholders(self, text: str) -> set[str]:
+        return placeholders(text, self._columns)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "prompt",
+            "inputs": self._columns,
+            "metric": self.metric.describe(),
+            "form": self.answerer.form.kind,
+            "labels": list(self.answerer.form.labels),
+            "response_format": self.answerer.response_format,
+        }
