@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-import unicodedata
 from collections.abc import Sequence
 
 from evoforge.data.columns import column_key
 from evoforge.data.example import Example, Splits
 from evoforge.data.reader import read_examples
 from evoforge.data.settings import DataSettings
+from evoforge.data.values import fold
 from evoforge.errors import UsageError
 from evoforge.genome import digest
 
@@ -81,9 +81,8 @@ def fingerprint(splits: Splits) -> str:
 
 def kin_keys(example: Example) -> list[str]:
     """Examples that share a key are kin: of one group, or with the same input apart from case and spacing."""
-    texts = "\0".join(" ".join(example.inputs[name].split()) for name in sorted(example.inputs, key=column_key))
-    keys = ["input " + unicodedata.normalize("NFC", texts).casefold()]
-    return keys if example.group is None else [f"group {example.group}", *keys]
+    keys = ["input " + "\0".join(fold(example.inputs[name]) for name in sorted(example.inputs, key=column_key))]
+    return keys if example.group is None else [f"group {fold(example.group)}", *keys]
 
 
 def _families(examples: Sequence[Example]) -> list[str]:

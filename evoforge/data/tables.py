@@ -142,7 +142,7 @@ def _rows(lines: Iterable[Line], where: str, known: frozenset[str], pad: bool) -
                 "Give every column a name." if pad else "Quote cells that hold the separator, or set data.separator."
             )
             raise UsageError(
-                f"{where} {number} has {len(cells)} cells, but the header has {len(names)}: "
+                f"{where} {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {len(names)}: "
                 f"{', '.join(names)[:200]}. {advice}"
             )
         # Space around a one-line cell is padding. In a longer cell it may be indentation.

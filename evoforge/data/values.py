@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import unicodedata
 from typing import Any, NamedTuple
+
+# Full-width letters, and the quotes and dashes that word processors put in. NFKC would go too far: it makes 2² into 22.
+_AS_TYPED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--"
+)
 
 
 class Row(NamedTuple):
@@ -40,6 +46,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, dict | list | tuple | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
+
+
+def fold(text: str) -> str:
+    """The text without differences of case, spacing or typography."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_AS_TYPED)
+    return " ".join(text.casefold().split())
 
 
 def is_blank(value: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from evoforge.data import Example, as_text
 from evoforge.data.splits import kin_keys
+from evoforge.data.values import fold
 from evoforge.errors import UsageError
 from evoforge.genome import Genome
 
@@ -68,7 +69,9 @@ class _Index:
         self._sizes = np.array([len(rows) for rows in self._postings], dtype=int)
 
         answers: dict[str, int] = {}
-        self._answers = np.array([answers.setdefault(as_text(e.expected), len(answers)) for e in train], dtype=int)
+        self._answers = np.array(
+            [answers.setdefault(fold(as_text(e.expected)), len(answers)) for e in train], dtype=int
+        )
         labelled = len(answers) <= min(_MOST_LABELS, len(train) / 2)
         self._labels = self._answers if labelled else np.zeros_like(self._answers)
         rows, terms = self._occurrences(list(range(len(postings))))
@@ -126,7 +129,7 @@ class _Index:
 def _terms(example: Example) -> list[str]:
     terms = []
     for text in example.inputs.values():
-        for word in re.findall(r"\w+|[^\w\s.,]", text[:_CHARACTERS].casefold()):
+        for word in re.findall(r"\w+|[^\w\s.,]", fold(text[:_CHARACTERS])):
             padded = f" {word} "
             size = 2 if word[0] >= "\u0e00" else 4  # Scripts without spaces have short words within long runs.
             terms += [padded, *(padded[start : start + size] for start in range(len(padded) - size + 1))]

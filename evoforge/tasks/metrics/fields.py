@@ -6,8 +6,9 @@ import json
 from typing import Any
 
 from evoforge.data import Example, as_text
+from evoforge.data.values import fold
 from evoforge.errors import UsageError
-from evoforge.tasks.metrics.parsing import find_json, fold, quoted
+from evoforge.tasks.metrics.parsing import find_json, quoted
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import CORRECT, require_expected
 

@@ -135,7 +135,7 @@ def _as_grade(result: Any) -> Grade | None:
         parts = [getattr(result, name, None) for name in names]
     else:
         parts = list(result) if isinstance(result, tuple | list) and len(result) in (2, 3) else [result]
-    score, feedback, cause = [*parts, None, None][:3]
+    score, feedback, cause = [*parts, "", ""][:3]
     try:
         valid = not isinstance(score, str | bytes) and -1e-6 <= float(score) <= 1 + 1e-6  # rounding may overshoot
     except (TypeError, ValueError):

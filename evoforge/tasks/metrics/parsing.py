@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-import unicodedata
 from fractions import Fraction
 from typing import Any
 
-_WRAPPERS = {'"': '"', "'": "'", "`": "`", "*": "*", "\u201c": "\u201d", "\u2018": "\u2019"}
+from evoforge.data.values import fold
+
 _NUMBER = re.compile(
     r"(?P<sign>(?<![\w)])-)?[$€£]?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}(?!\d)){1,30}|\d{1,100})(?:\.\d{1,100})?|(?<![\w.])\.\d{1,100})"
@@ -18,16 +18,11 @@ _MARKER = re.compile(r"####(?= *-?\$?\d)|\\boxed\{|\banswer(?: is\b|\**:)", re.I
 _FENCE = re.compile(r"```\w*\s(.*?)```", re.DOTALL)
 
 
-def fold(text: str) -> str:
-    """The text without differences of case or spacing."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
 def plain(text: str) -> str:
     """The text folded, without a final full stop or the quotes and emphasis around it."""
     text = fold(text)
     while True:
-        if len(text) > 2 and _WRAPPERS.get(text[0]) == text[-1]:
+        if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'`*":
             text = text[1:-1].strip()
         elif len(text) > 1 and text[-1] in ".\u3002" and text[-2] != ".":
             text = text[:-1].strip()

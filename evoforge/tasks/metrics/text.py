@@ -7,9 +7,9 @@ import re
 from collections import Counter
 
 from evoforge.data import Example, as_text
-from evoforge.data.values import Assertion
+from evoforge.data.values import Assertion, fold
 from evoforge.errors import UsageError
-from evoforge.tasks.metrics.parsing import fold, mentions, numbers, plain, quoted
+from evoforge.tasks.metrics.parsing import mentions, numbers, plain, quoted
 from evoforge.tasks.metrics.protocol import Grade, Metric
 
 CORRECT = Grade(1.0, "Correct.")
