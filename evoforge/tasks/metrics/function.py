@@ -69,7 +69,7 @@ class FunctionMetric(Metric):
             if limit.expired():
                 raise UsageError(
                     f"The metric {self.name} did not return within {self._timeout:g} s {case}. "
-                    "Make it return, or raise metric_timeout."
+                    "Make it return, or allow it longer with make_metric(function, timeout=SECONDS)."
                 ) from None
             raise UsageError(
                 f"The metric {self.name} raised {type(error).__name__}: {error}, {case}. "
