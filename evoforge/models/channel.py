@@ -33,11 +33,12 @@ class Channel:
         self._redactor = redactor
         self._throttle = Throttle(int(spec.concurrency or model.concurrency))
         self._timeout = spec.timeout or model.timeout
+        self._call_seconds = spec.wait + 3 * (self._timeout or math.inf)
         self._thinks = model.thinks
         self._jitter = random.Random()
         self._answered = False
         self._failed_calls = 0
-        self._failing_since = math.inf
+        self._failing_since = self._down_since = math.inf
         self._dead: str | None = None
 
     @property
@@ -56,7 +57,7 @@ class Channel:
         for attempt in itertools.count():
             async with self._throttle.slot():
                 sent_at = time.monotonic()
-                deadline = min(deadline, sent_at + self.spec.wait + 3 * (self._timeout or math.inf))
+                deadline = min(deadline, sent_at + self._call_seconds)
                 try:
                     return await self._answer(request, purpose, deadline)
                 except AttemptFailed as error:
@@ -75,7 +76,8 @@ class Channel:
         """One attempt, and a second if the first shows that the model thinks and had no room to."""
         room = self.thinking_room
         reply = await self._fit(request, room, purpose, deadline)
-        self._answered, self._failed_calls, self._failing_since = True, 0, math.inf
+        self._answered, self._failed_calls = True, 0
+        self._failing_since = self._down_since = math.inf
         self._throttle.succeeded()
         text = strip_thinking(reply.text)
         if reply.thought or text != reply.text:
@@ -128,13 +130,17 @@ class Channel:
             self._budget.settle(reservation, usage, self.spec.name, purpose, problem or None)
 
     def _pause_after(self, failure: AttemptFailed, sent_at: float, backoff: float) -> float:
-        """How long to wait before the next attempt. Raises if the endpoint has been down for too long."""
+        """How long to wait before the next attempt. Raises if the model has been, or will be, away for too long."""
         now = time.monotonic()
         self._failing_since = min(self._failing_since, now)
         if not failure.down:
+            if failure.retry_after > self._call_seconds:
+                raise self._die(f"{self.spec.name} takes no calls for {failure.retry_after:.0f} s: {failure}")
+            self._down_since = math.inf
             return max(backoff, failure.retry_after)
-        patience = self._failing_since + self.spec.wait - now
-        if patience <= now - sent_at:
+        self._down_since = min(self._down_since, now if self._answered else sent_at)
+        patience = self._down_since + self.spec.wait - now
+        if patience <= 0:
             where = f" at {self.spec.api_base}" if self.spec.api_base else ""
             raise self._die(
                 f"{self.spec.name} cannot be reached{where}: {failure}. Check its `api_base` and that the server is "

@@ -11,7 +11,7 @@ from evoforge.errors import ContextOverflow, EvoforgeError, ModelUnavailable
 from evoforge.models.protocol import AttemptFailed, Usage
 from evoforge.models.settings import ModelSpec
 
-RATE_LIMITED_ATTEMPTS = 12
+RATE_LIMITED_ATTEMPTS = 20
 _FREE = Usage()
 _NEVER_CONNECTED = {"ClientConnectorError", "ConnectionRefusedError", "ConnectionTimeoutError", "ConnectTimeout"}
 _NO_WHOLE_REPLY = {"APIConnectionError", "TransportError", "ClientError", "JSONDecodeError"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 import re
@@ -19,7 +20,7 @@ from evoforge.models.settings import ModelSpec
 TEMPLATE_TOKENS = 96
 MESSAGE_TOKENS = 8
 SCHEMA_TOKENS = 640
-CONNECT_SECONDS = 5.0
+CONNECT_SECONDS = 4.0
 
 _OPTIONAL = {"temperature": 0.5, "top_p": 0.5, "seed": 1}
 _OURS = {"model", "messages", "stream", "n", "best_of", "api_base", "base_url", "timeout", "fallbacks"}
@@ -44,6 +45,7 @@ class HostedModel(Model):
         self._pinned_limit = max(self._params.pop(key, None) or 0 for key in _OUTPUT_LIMITS)
         self._limit_name = "max_tokens"
         self._extra_tokens = TEMPLATE_TOKENS
+        self._heard_from = False
         entry = listing(spec.name)
         self._longest_output = entry.get("max_output_tokens")
         self._sent = {key for key, value in _OPTIONAL.items() if accepts(spec.name, self._params, **{key: value})}
@@ -68,6 +70,18 @@ class HostedModel(Model):
         return Usage(tokens, limit, self._price.most(tokens, limit))
 
     async def complete(self, request: Request) -> Reply:
+        if self._heard_from or not self._spec.api_base:
+            return await self._call(request)
+        call = asyncio.create_task(self._call(request))
+        try:  # a frozen server looks like a slow model, until it is asked for something that takes no time
+            await asyncio.wait([call], timeout=self._spec.wait)
+            if not (call.done() or await _responds(self._spec.api_base) or call.done() or self._heard_from):
+                raise AttemptFailed("it takes connections and answers nothing", down=True)
+            return await call
+        finally:
+            call.cancel()
+
+    async def _call(self, request: Request) -> Reply:
         arguments = self._arguments(request)
         started = time.perf_counter()
         try:
@@ -77,6 +91,7 @@ class HostedModel(Model):
             if isinstance(failure, AttemptFailed) and failure.attempts == 1 and self._adapt(failure.reason, arguments):
                 failure.attempts = len(_OPTIONAL) + 3
             raise failure from None
+        self._heard_from = True
         usage = self._usage(response.usage, time.perf_counter() - started)
         if usage.input_tokens:  # a server with a long prompt of its own is allowed for from now on
             self._extra_tokens += 2 * max(0, usage.input_tokens - (self.worst_case(request).input_tokens or 0))
@@ -123,6 +138,17 @@ class HostedModel(Model):
         written = max(reported.completion_tokens, reported.total_tokens - read)  # some count thinking in the total only
         cached = min(read, getattr(reported.prompt_tokens_details, "cached_tokens", None) or 0)
         return Usage(read, written, self._price.cost(read, written, cached), seconds)
+
+
+async def _responds(api_base: str) -> bool:
+    import httpx
+
+    try:
+        async with httpx.AsyncClient(timeout=CONNECT_SECONDS) as client:
+            await client.get(f"{api_base.rstrip('/')}/models")
+    except httpx.HTTPError as error:
+        return not isinstance(error, httpx.TimeoutException)
+    return True
 
 
 def _reply(response: Any, usage: Usage) -> Reply:

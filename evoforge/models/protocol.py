@@ -119,3 +119,4 @@ class Model(Protocol):
 
     def close(self) -> None:
         """Free what the model holds."""
+        return

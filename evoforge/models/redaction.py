@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 _SECRET_NAME = re.compile(r"key|token(?!s|iz)|secret|auth|passw|credential|cookie|header|signature", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL = re.compile(r"(\b[a-z][a-z0-9+]{0,15}://)(?:[^\s/]*@)?([^\s?#'\"]*)(?:[?#][^\s'\"]*)?", re.IGNORECASE)
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{6,}|(?<=Bearer )[\w.~+/=*-]{8,}")
 _SHORTEST_KEY = 6
@@ -18,7 +19,7 @@ class Redactor:
     """Knows the keys in some settings and in the environment, and removes them from text and from settings."""
 
     def __init__(self, settings: Any = None, variables: Iterable[str] = ()) -> None:
-        named = {*variables, *filter(_SECRET_NAME.search, os.environ)}
+        named = {*variables, *filter(_SECRET_VARIABLE.search, os.environ)}
         keys = {*_keys_in(settings, secret=False), *(os.environ.get(variable, "").strip() for variable in named)}
         self._keys = sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
 

@@ -87,7 +87,8 @@ class PackedRunner:
         self._prefixes = PrefixCache(self._memory // 2)
 
     def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
-        if active and sum(other.longest for other in (*active, generation)) * self._token_bytes > self._memory:
+        lengths = [other.longest for other in (*active, generation)]
+        if (sum(lengths) - max(lengths)) * self._token_bytes > self._memory:  # one long request never shuts others out
             return False
         reusable = generation.prompt[:-1]  # the last token is always read, for its logits
         coming = max((shared_length(reusable, other.prompt) for other in active if other.in_prompt), default=0)
