@@ -1,14 +1,16 @@
 """Rollouts a second and accuracy of the embedded backend, against plain `generate`, on the quickstart's prompts.
 
-    python benchmarks/embedded_speed.py [--model NAME] [--rows N]
+    python benchmarks/embedded_speed.py [--model NAME] [--rows N] [--one-core]
 
 Both sides get the same requests, greedy decoding, the same number type and one warm-up request. The embedded side
 starts each harness with nothing of it cached, and its time includes the gateway, the budget and the journal.
+On a machine with other work to do, `--one-core` gives steady figures: one thread, timed by the CPU time it uses.
 """
 
 import argparse
 import asyncio
 import csv
+import os
 import random
 import re
 import time
@@ -38,21 +40,21 @@ def conversation(prompt, demos, row):
     return [*messages, {"role": "user", "content": row["text"]}]
 
 
-def embedded(name, dtype, conversations):
+def embedded(name, dtype, conversations, clock):
     async def run(gateway):
         def ask(messages):
             return gateway.complete(gateway.task[0], Request(messages, MAX_TOKENS), "task")
 
         await ask([{"role": "user", "content": "Hello"}])
-        started = time.perf_counter()
+        started = clock()
         replies = await asyncio.gather(*map(ask, conversations))
-        return [reply.text for reply in replies], time.perf_counter() - started
+        return [reply.text for reply in replies], clock() - started
 
     settings = ModelSettings(task=[ModelSpec(f"local/{name}", params={"dtype": dtype})])
     return asyncio.run(run(Gateway(settings, Budget(Limits(), Journal()))))
 
 
-def plain(name, dtype, conversations):
+def plain(name, dtype, conversations, clock):
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -66,8 +68,8 @@ def plain(name, dtype, conversations):
         return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
     ask([{"role": "user", "content": "Hello"}])
-    started = time.perf_counter()
-    return [ask(messages) for messages in conversations], time.perf_counter() - started
+    started = clock()
+    return [ask(messages) for messages in conversations], clock() - started
 
 
 def accuracy(texts, rows):
@@ -79,7 +81,11 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--rows", type=int, default=48)
     parser.add_argument("--dtype", default="bfloat16")
+    parser.add_argument("--one-core", action="store_true")
     options = parser.parse_args()
+    clock = time.process_time if options.one_core else time.perf_counter
+    if options.one_core:
+        os.environ["OMP_NUM_THREADS"] = "1"  # read when torch is first imported, below
 
     prompt = (QUICKSTART / "prompt.md").read_text(encoding="utf-8").strip()
     with (QUICKSTART / "messages.csv").open(encoding="utf-8", newline="") as file:
@@ -97,8 +103,8 @@ def main():
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for harness, demos in harnesses.items():
         conversations = [conversation(prompt, demos(row), row) for row in rows]
-        ours, our_seconds = embedded(options.model, options.dtype, conversations)
-        theirs, their_seconds = plain(options.model, options.dtype, conversations)
+        ours, our_seconds = embedded(options.model, options.dtype, conversations, clock)
+        theirs, their_seconds = plain(options.model, options.dtype, conversations, clock)
         same = sum(one == other for one, other in zip(ours, theirs, strict=True))
         print(
             f"| {harness} | {len(rows) / their_seconds:.1f} | {len(rows) / our_seconds:.1f} "

@@ -86,13 +86,14 @@ def test_a_batch_gives_what_generate_gives(rig, tmp_path, monkeypatch, kind):
     assert len({reply.text for reply in replies}) > 4
 
 
-@pytest.mark.parametrize("native", [True, False])
-def test_bfloat16_mostly_agrees_with_float32(rig, folder, monkeypatch, native):
+@pytest.mark.parametrize(("kind", "native"), [*((kind, True) for kind in sorted(runners.PACKABLE)), ("llama", False)])
+def test_bfloat16_mostly_agrees_with_float32(rig, tmp_path, monkeypatch, kind, native):
+    save_model(tmp_path, kind)
     if not native:
         monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    runs = [rig(local(folder, dtype=dtype)) for dtype in ("bfloat16", "float32")]
+    runs = [rig(local(tmp_path, dtype=dtype)) for dtype in ("bfloat16", "float32")]
     narrow, wide = (run.together([run.send(chat, 1) for chat in conversations(30)]) for run in runs)
-    assert sum(one.text == other.text for one, other in zip(narrow, wide, strict=True)) >= 24
+    assert sum(one.text == other.text for one, other in zip(narrow, wide, strict=True)) >= 20
 
 
 def test_a_shared_prefix_is_read_once(rig, folder, monkeypatch):

@@ -64,12 +64,17 @@ class Engine:
         on_cpu = network.device.type == "cpu"
         self._step_tokens = CPU_STEP_TOKENS if on_cpu else ACCELERATOR_STEP_TOKENS
         runner = runner_for(network)
-        with torch.inference_mode():
-            self._time(runner, time.thread_time if on_cpu else time.perf_counter)
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with torch.inference_mode():
+                self._time(runner, time.thread_time if on_cpu else time.perf_counter)
+        finally:
+            torch.set_num_threads(threads)
         return runner
 
     def _time(self, runner: Runner, clock: Callable[[], float]) -> None:
-        """Take the best of a few passes. On a CPU the clock is this thread's, which other programs do not disturb."""
+        """Take the best of a few passes. A CPU is timed by one thread's own clock, which other work does not move."""
         prompts: list[float] = []
         tokens: list[float] = []
         for first in range(2):

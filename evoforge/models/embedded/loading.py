@@ -10,6 +10,8 @@ from torch import nn
 from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
+from evoforge.models.embedded.runners import PACKABLE
+
 SMALL = 600_000_000
 """Up to this many parameters, memory is spent on speed: wider weights, or a second copy while they are laid out."""
 
@@ -30,10 +32,16 @@ def load_network(source: str, parameters: int, device: str | None, dtype: str | 
         enable_progress_bars()
     network = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, revision=revision, trust_remote_code=False)
     network = network.to(place).eval().requires_grad_(False)
-    if place.type == "cpu" and network.dtype == torch.bfloat16 and (small or not native):
-        for module in network.modules():
-            if type(module) is nn.Linear:
-                module.forward = _prepacked(module) if native else _widened(module)  # type: ignore[method-assign]
+    if place.type == "cpu" and network.dtype == torch.bfloat16:
+        linears: list[Any] = [module for module in network.modules() if type(module) is nn.Linear]
+        if not native:
+            for linear in linears:
+                linear.forward = _widened(linear)
+        elif small and network.config.model_type in PACKABLE:  # these only ever call their linear layers
+            for linear in linears:
+                linear.forward, linear.weight = _prepacked(linear), None
+            for parameter in network.parameters():  # so that nothing keeps the weights' file mapped
+                parameter.data = parameter.data.clone()
     return network
 
 
