@@ -1,0 +1,1 @@
+"""Wiring: the ways to start a run."""

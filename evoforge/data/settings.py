@@ -8,7 +8,7 @@ from typing import Any
 from evoforge.errors import UsageError
 
 
-@dataclass(frozen=True)
+@dataclass
 class DataSettings:
     """The `data.*` keys. A source is a file's path, or a list of dicts, a data frame or DSPy examples.
 

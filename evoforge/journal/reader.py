@@ -5,9 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from evoforge.errors import UsageError
-from evoforge.journal.writer import FILE_NAME, FORMAT, Event
+
+FORMAT = 1
+FILE_NAME = "journal.jsonl"
+Event = dict[str, Any]
 
 
 def journal_lines(folder: Path) -> Iterator[str]:
@@ -15,7 +19,7 @@ def journal_lines(folder: Path) -> Iterator[str]:
     path = folder / FILE_NAME
     if not path.is_file():
         raise UsageError(f"{folder} is not a run: it has no {FILE_NAME}. Give the folder that `evoforge run` printed.")
-    with path.open(encoding="utf-8") as file:
+    with path.open(encoding="utf-8", newline="") as file:
         yield from (line for line in file if line.endswith("\n"))
 
 

@@ -4,50 +4,96 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from evoforge.errors import UsageError
-
-FORMAT = 1
-FILE_NAME = "journal.jsonl"
-Event = dict[str, Any]
+from evoforge.errors import EvoforgeError, UsageError
+from evoforge.journal.lock import hold
+from evoforge.journal.reader import FILE_NAME, Event, journal_lines
 
 
 class Journal:
-    """The append-only record of a run, one JSON object a line. Without a folder it is kept in memory.
+    """The append-only record of a run, one JSON object a line. Until it is attached it is only in memory.
 
     Every line starts with its `event` key, so that a reader can skip a kind of event without parsing it.
+
+    Attributes:
+        lines: Everything in the journal, what an earlier process wrote included.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
+    def __init__(self) -> None:
+        self.folder: Path | None = None
         self.lines: list[str] = []
         self.listeners: list[Callable[[Event], None]] = []
+        self._open = ExitStack()
+        self._file: BinaryIO | None = None
+        self._silent = self._broken = False
         self._started = time.monotonic()
-        self._file = None
-        if folder is not None:
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                self._file = (folder / FILE_NAME).open("x", encoding="utf-8", buffering=1)
-            except FileExistsError:
-                raise UsageError(f"{folder} already holds a run. Choose another folder with out=.") from None
+
+    def attach(self, folder: Path, *, resume: bool = False) -> None:
+        """Write to this folder, as its only writer. Call it before the first event."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self._open.callback(hold(folder).release)
+        self.folder, path = folder, folder / FILE_NAME
+        self.lines = list(journal_lines(folder)) if path.exists() else []
+        if self.lines and not resume:
+            raise UsageError(f"{folder} already holds a run. Choose another out=, or go on with `evoforge resume`.")
+        self._file = self._open.enter_context(path.open("ab", buffering=0))
+        self._file.truncate(sum(len(line.encode()) for line in self.lines))  # a line that a crash tore never happened
+        self._started -= json.loads(self.lines[-1])["time"] if self.lines else 0
 
     def write(self, event: str, /, **fields: Any) -> None:
         """Record one event. It has reached the operating system when this returns."""
+        if self._silent:
+            return
         record = {"event": event, "time": round(time.monotonic() - self._started, 3), **fields}
-        line = _ENCODER.encode(record) + "\n"
-        if self._file is None:
-            self.lines.append(line)
-        else:
-            self._file.write(line)
+        line = _encode(record) + "\n"
+        if self._file is not None:
+            self._append(line.encode())
+        self.lines.append(line)
         for listener in self.listeners:
             listener(record)
 
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """Write nothing, while the run's state is rebuilt by the code that first made it."""
+        self._silent = True
+        try:
+            yield
+        finally:
+            self._silent = False
+
     def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
+        self._open.close()
+
+    def _append(self, data: bytes) -> None:
+        assert self._file is not None
+        try:
+            while data and not self._broken:
+                data = data[self._file.write(data) :]
+        except OSError:
+            self._broken = True  # nothing may follow half a line
+        if self._broken:
+            raise EvoforgeError(
+                f"The journal cannot be written. Free some disk space, then: evoforge resume {self.folder}"
+            )
 
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
+def _encode(record: Event) -> str:
+    """Users' outputs and traces may hold anything. What JSON cannot, such as NaN or a cycle, is kept as its text."""
+    try:
+        return _ENCODER.encode(record)
+    except (TypeError, ValueError, RecursionError):
+        return _ENCODER.encode({key: value if _is_json(value) else repr(value) for key, value in record.items()})
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(_ENCODER.encode(value))
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str, allow_nan=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
 from evoforge.errors import BudgetExhausted, UsageError
@@ -85,6 +85,14 @@ class Budget:
             allowed, spent = self._allowed(unit), self._spent(unit)
             shares.append(1.0 if self._used_up(unit) else spent / allowed if spent else 0.0)
         return max(shares)
+
+    def restore(self, events: Sequence[Event], iterations: int) -> None:
+        """Go on from what a journal records. What was in flight when it ended counts as spent."""
+        known = journalled_spend(events)
+        rollouts = sum(event["rollouts"] for event in events if event["event"] == "start")
+        self._used.update(rollouts=rollouts, tokens=known.tokens, usd=known.usd, iterations=iterations)
+        self._calls = max((event.get("call", 0) for event in events), default=0)
+        self._started -= events[-1]["time"]
 
     def keep_back(self, amount: Spend) -> None:
         """Make this much unavailable, in place of whatever was kept back before."""

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextvars
 import inspect
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +11,7 @@ from evoforge.errors import CallFailed, EvoforgeError, UsageError
 from evoforge.models.prices import Price
 from evoforge.models.protocol import GENES, UNKNOWN, AttemptFailed, Model, Reply, Request, Usage
 from evoforge.models.settings import ModelSpec
+from evoforge.models.threads import in_thread
 
 
 class FunctionModel(Model):
@@ -54,7 +50,7 @@ class FunctionModel(Model):
         function, argument = self._spec.function, self._argument(request)
         started = time.perf_counter()
         try:
-            result = function(argument) if self._is_async else await _in_thread(function, argument)
+            result = function(argument) if self._is_async else await in_thread(lambda: function(argument))
             if inspect.isawaitable(result):
                 result = await result
         except CallFailed as error:
@@ -93,21 +89,3 @@ class FunctionModel(Model):
 
 def _type_name(annotation: Any) -> str:
     return annotation.rpartition(".")[2] if isinstance(annotation, str) else getattr(annotation, "__name__", "")
-
-
-async def _in_thread(function: Callable[[Any], Any], argument: Any) -> Any:
-    """Call on a daemon thread. A pool's threads are joined at exit, so a function that hangs would hang the program."""
-    outcome: Future[tuple[Any, BaseException | None]] = Future()
-
-    def call() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result((function(argument), None))
-            except BaseException as error:  # noqa: BLE001 - the user's code; raised again below
-                outcome.set_result((None, error))
-
-    threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
-    result, error = await asyncio.wrap_future(outcome)
-    if error is not None:
-        raise error
-    return result

@@ -94,6 +94,12 @@ class ModelSettings:
                 specs[name] = replace(spec, api_base=spec.api_base or self.api_base)
         return roles, specs
 
+    def holds_a_key(self) -> bool:
+        """Whether a key has been written into the settings themselves."""
+        specs = self.resolve()[1]
+        given = [[spec.api_base, spec.params] for spec in specs.values()]
+        return bool(redactor_for(specs).json(given) != given)
+
     def to_json(self) -> dict[str, Any]:
         """The settings without any key. `ModelSettings(**json)` reads them back, callables and keys aside."""
         roles, specs = self.resolve()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
-from evoforge.data import Example
+from evoforge.data import Example, as_text
 from evoforge.errors import ContextOverflow, UsageError
 from evoforge.genome import Genome
-from evoforge.models import Gateway
+from evoforge.models import Gateway, Usage
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT, Answerer
 from evoforge.tasks.metrics import Metric, make_metric
@@ -34,7 +35,7 @@ class PromptTask(Task):
             raise UsageError("A prompt needs train examples to evolve on. Set data.path.")
         self.metric = make_metric(metric)
         self.check(train)
-        self._gateway = gateway
+        self._gateway, self._sample = gateway, train[:50]
         self._columns = list(train[0].inputs)
         demos = [replace(example, expected=self.metric.model_answer(example)) for example in train]
         if any(demo.expected is None for demo in demos):
@@ -69,6 +70,12 @@ class PromptTask(Task):
                 feedback += f" The reply was cut off at the limit of {genome.harness.max_tokens} tokens."
         trace = answer.reply if answer.reply.strip() != answer.text else None
         return Rollout(example, grade.score, answer.text, feedback.strip(), cause, trace, answer.usage)
+
+    def forecast(self) -> Usage | None:
+        requests = [self.answerer.request(self.seed, example) for example in self._sample]
+        read = fmean(sum(len(message["content"]) / 4 + 6 for message in r.messages) for r in requests)
+        written = min(self.seed.harness.max_tokens, 8 + fmean(len(as_text(e.expected)) / 4 for e in self._sample))
+        return Usage(round(read), round(written), self._gateway.estimate(str(self.seed.harness.model), read, written))
 
     def normalise(self, genome: Genome) -> Genome:
         """Votes get a temperature, reasoning gets room, and genes that cannot act go back to where they began."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -10,8 +11,11 @@ from evoforge.data.example import Example
 from evoforge.genome import Genome
 from evoforge.models.protocol import Usage
 
+Job = tuple[Genome, Example]
 Record = Mapping[str, Any]
 Proposer = Callable[[Genome, Mapping[str, Sequence[Record]]], Awaitable[Mapping[str, str]]]
+
+_PLACEHOLDER = re.compile(r"\{\{\s*[^\W\d][\w.-]*\s*\}\}|\{[^\W\d][\w.-]*\}")
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Task(Protocol):
         seed: The genome that the search starts from.
         genes: The values that each harness gene may take. A gene that is not listed is frozen.
             Demos are evolved only if `demo_count` is listed.
-        batch_size: The most examples that `run_batch` is given at once.
+        batch_size: The most jobs that `run_batch` is given at once.
         propose: The task's own way to rewrite texts from `records`, used in place of a reflection model.
     """
 
@@ -65,8 +69,12 @@ class Task(Protocol):
 
     async def run(self, genome: Genome, example: Example) -> Rollout: ...
 
-    async def run_batch(self, genome: Genome, examples: Sequence[Example]) -> list[Rollout]:
-        return [await self.run(genome, example) for example in examples]
+    async def run_batch(self, jobs: Sequence[Job]) -> list[Rollout]:
+        return [await self.run(genome, example) for genome, example in jobs]
+
+    def explains(self, rollout: Rollout) -> bool:
+        """Whether `records` can show this rollout. One that was read back from a journal has no `raw`."""
+        return True
 
     async def records(
         self, genome: Genome, rollouts: Sequence[Rollout], names: Sequence[str]
@@ -76,8 +84,29 @@ class Task(Protocol):
             {"Input": r.example.text, "Trace": r.trace, "Output": r.output, "Feedback": r.feedback, "Score": r.score}
             for r in rollouts
         ]
-        return dict.fromkeys(names, [{k: v for k, v in record.items() if v not in (None, "")} for record in records])
+        shown = [{key: value for key, value in record.items() if not _is_empty(value)} for record in records]
+        return dict.fromkeys(names, shown)
+
+    def forecast(self) -> Usage | None:
+        """What one rollout of the seed is expected to take, if that can be said before running it."""
+        return None
+
+    def normalise(self, genome: Genome) -> Genome:
+        """The genome with genes that depend on each other made to agree."""
+        return genome
+
+    def placeholders(self, text: str) -> set[str]:
+        """The variables in a text that a rewrite must keep."""
+        return set(_PLACEHOLDER.findall(text))
+
+    def objection(self, genome: Genome) -> str:
+        """Why this genome must not be run at all, or the empty string."""
+        return ""
 
     def describe(self) -> dict[str, Any]:
         """What the journal records about the task, as JSON: enough to tell it from another, and to run an elite."""
         return {"kind": type(self).__name__}
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value)

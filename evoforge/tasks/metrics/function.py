@@ -11,7 +11,7 @@ from typing import Any
 from evoforge.data import Example, as_text
 from evoforge.errors import EvoforgeError, UsageError
 from evoforge.genome import digest
-from evoforge.models.function import _in_thread
+from evoforge.models.threads import in_thread
 from evoforge.tasks.metrics.parsing import quoted
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import require_expected
@@ -60,7 +60,7 @@ class FunctionMetric(Metric):
         case = f"on the output {quoted(output, 80)} for the input {quoted(example.text, 80)}"
         try:
             async with asyncio.timeout(self._timeout) as limit:
-                result = await _in_thread(lambda _: call(), None)
+                result = await in_thread(call)
                 if inspect.isawaitable(result):
                     result = await result
         except EvoforgeError:
@@ -86,12 +86,16 @@ class FunctionMetric(Metric):
         return Grade(grade.score, f"The expected answer is {quoted(as_text(example.expected), 1000)}.", grade.cause)
 
     def describe(self) -> dict[str, Any]:
-        function = getattr(self._function, "func", self._function)
-        try:
-            source = digest(inspect.getsource(function if inspect.isroutine(function) else type(function)))
-        except (OSError, TypeError):  # typed at a prompt, or compiled
-            source = None
-        return {"name": self.name, "source": source}
+        return {"name": self.name, "source": source_digest(self._function)}
+
+
+def source_digest(function: Callable[..., Any]) -> str | None:
+    """A hash of a function's source, by which a resumed run notices that it has changed."""
+    function = getattr(function, "func", function)
+    try:
+        return digest(inspect.getsource(function if inspect.isroutine(function) else type(function)))
+    except (OSError, TypeError):  # typed at a prompt, or compiled
+        return None
 
 
 def _roles(function: Callable[..., Any], name: str) -> tuple[list[str], dict[str, str]]:

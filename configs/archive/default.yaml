@@ -1,0 +1,2 @@
+# Cost, latency and tokens, in bins that double, set around the seed.
+{}

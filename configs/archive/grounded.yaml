@@ -1,0 +1,2 @@
+# A cell is won by the metric less penalties for latency and cost.
+objective: grounded

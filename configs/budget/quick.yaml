@@ -1,0 +1,1 @@
+rollouts: 600

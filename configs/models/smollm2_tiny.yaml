@@ -1,0 +1,4 @@
+# The smallest embedded model alone, for trying things out.
+task: [local/HuggingFaceTB/SmolLM2-135M-Instruct]
+reflect: [local/HuggingFaceTB/SmolLM2-135M-Instruct]
+holdout: []

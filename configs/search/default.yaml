@@ -1,0 +1,2 @@
+# Every mechanism is on.
+{}

@@ -1,0 +1,5 @@
+"""`python -m evoforge`."""
+
+from evoforge.cli.main import main
+
+raise SystemExit(main())

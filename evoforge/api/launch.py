@@ -1,0 +1,168 @@
+"""Wiring a task to the engine. Every way of starting a run ends up here."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from evoforge.api.settings import Settings
+from evoforge.data import Splits, fingerprint
+from evoforge.errors import EvoforgeError, UsageError
+from evoforge.genome import GENES
+from evoforge.journal import FORMAT, Journal, parse_events
+from evoforge.models import Budget, Gateway, Limits
+from evoforge.mutation import Scope
+from evoforge.results import Run
+from evoforge.results.progress import Progress
+from evoforge.results.spend import spent
+from evoforge.search.loop import Search
+from evoforge.search.memory import Memory
+from evoforge.search.plan import Plan, make_plan
+from evoforge.search.restore import check_same_job, restore
+from evoforge.search.state import State
+from evoforge.search.verdict import detectable_gain
+from evoforge.tasks.protocol import Task
+
+DEFAULT_ROLLOUTS = 1000  # where no limit at all is given
+DEFAULT_USD = 5.0  # where a model costs money and no dollar limit is given
+_CONCURRENCY = 16
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to evolve.
+
+    Attributes:
+        make_task: Builds the task once the run's models and budget exist.
+        config: The task's own settings as JSON, which the journal keeps so that `evoforge resume` can repeat them.
+        concurrency: What suits the task, where the user has not said.
+    """
+
+    make_task: Callable[[Gateway, Budget], Task]
+    splits: Splits
+    config: Mapping[str, Any] = field(default_factory=dict)
+    concurrency: int = _CONCURRENCY
+
+
+async def launch(job: Job, settings: Settings) -> Run:
+    """Run the search to its verdict. A mistake in the settings is refused before anything is written or spent."""
+    journal = Journal()
+    budget = Budget(replace(settings.budget), journal)
+    gateway = Gateway(settings.models, budget)
+    with contextlib.closing(gateway), contextlib.closing(journal):
+        if budget.limits == Limits():
+            budget.limits.rollouts = DEFAULT_ROLLOUTS
+        if gateway.paid and budget.limits.usd is None:
+            budget.limits.usd = DEFAULT_USD
+        task = job.make_task(gateway, budget)
+        if gateway.holdout and task.seed.harness.model is None:
+            raise UsageError("This task calls its own model, so it cannot run on a held-out one. Empty models.holdout.")
+        memory = Memory(settings.search.memory)
+        splits = memory.without_seen_test_rows(job.splits)
+        scope = _scope(task, gateway, splits, settings.search.pin)
+        plan = make_plan(splits, budget.limits, settings.search, len(gateway.holdout), task.forecast())
+        concurrency = settings.concurrency or job.concurrency
+        state = State(
+            task,
+            splits,
+            budget,
+            journal,
+            settings.search,
+            settings.archive,
+            val_rows=plan.val_rows,
+            concurrency=concurrency,
+            seed=settings.seed,
+        )
+        search = Search(state, scope, plan, memory, settings.operators)
+        identity = {"task": task.describe(), "seed": task.seed.to_json(), "data": fingerprint(job.splits)}
+        config = {**job.config, **settings.to_json()}
+        if settings.out is not None:
+            journal.attach(settings.out, resume=settings.resume == "auto")
+        if journal.lines:
+            check_same_job(Run(journal.lines).start, identity)
+            if not restore(search, journal.lines):
+                return Run(journal.lines, settings.out)
+        else:
+            started = datetime.now(UTC).isoformat(timespec="seconds")
+            journal.write("run", format=FORMAT, version=version("evoforge"), started=started, **identity, config=config)
+        _write_examples(journal, splits)
+        if settings.verbose:
+            journal.listeners.append(Progress())
+        await _run(search, plan, config, identity)
+    return Run(journal.lines, settings.out)
+
+
+async def _run(search: Search, plan: Plan, config: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
+    journal = search.state.journal
+    ending = {"state": "failed", "reason": "An unexpected error stopped it."}
+    try:
+        _write_plan(search, plan, config)
+        await search.run(identity)
+        ending = {"state": "finished", "reason": ""}
+    except asyncio.CancelledError:
+        if journal.folder is not None:
+            journal.write("notice", text=f"Stopped. Go on with: evoforge resume {journal.folder}")
+        ending = {"state": "interrupted", "reason": ""}
+        raise
+    except EvoforgeError as error:
+        ending["reason"] = str(error)
+        raise
+    finally:
+        journal.write("end", **ending, spent=spent(journal.lines))
+
+
+def _scope(task: Task, gateway: Gateway, splits: Splits, pins: list[str]) -> Scope:
+    groups = {"harness": GENES, "demos": ("demo_count", "demo_selection"), "texts": tuple(task.seed.texts)}
+    if unknown := [pin for pin in pins if pin not in (*task.seed.texts, *GENES, *groups)]:
+        known = ", ".join([*task.seed.texts, *groups, *GENES])
+        raise UsageError(f"search.pin names {unknown[0]!r}, which is no text or gene. Choose from {known}.")
+    pinned = {name for pin in pins for name in ((pin,) if pin in task.seed.texts else groups.get(pin, (pin,)))}
+    texts = [name for name in task.seed.texts if name not in pinned]
+    genes = {gene: values for gene, values in task.genes.items() if gene not in pinned}
+    frozen_demos = not {"harness", "demos"}.isdisjoint(pins) or "demo_count" not in task.genes
+    return Scope(
+        task, gateway, splits.train, texts, genes, [gene for gene in GENES if gene in pinned], not frozen_demos
+    )
+
+
+def _write_examples(journal: Journal, splits: Splits) -> None:
+    """The journal holds the examples, so that an elite's demos and failures can be had without the user's files."""
+    written = sum(1 for _ in parse_events(journal.lines, "example"))
+    for side, example in [(side, example) for side, examples in vars(splits).items() for example in examples][written:]:
+        content = {name: getattr(example, name) for name in ("inputs", "expected", "weight", "group")}
+        journal.write("example", id=example.id, split=side, **content)
+
+
+def _write_plan(search: Search, plan: Plan, config: Mapping[str, Any]) -> None:
+    state, gateway = search.state, search.scope.gateway
+    models = gateway.describe()
+    state.journal.write(
+        "plan",
+        config=config,
+        models=models,
+        notional=bool(models) and any(model["notional"] for model in models.values()) and not gateway.paid,
+        splits={side: len(examples) for side, examples in vars(state.splits).items()},
+        budget=vars(state.budget.limits),
+        spent=vars(state.budget.spent),
+        **vars(plan),
+        detectable_gain=detectable_gain(plan.test_rows) if plan.test_rows else None,
+        estimated_usd=_estimated_usd(search, plan),
+    )
+
+
+def _estimated_usd(search: Search, plan: Plan) -> tuple[float, float] | None:
+    """From the cost if every genome is like the seed, to the cost if they grow four times as dear."""
+    each, gateway, cap = search.state.task.forecast(), search.scope.gateway, search.state.budget.limits.usd
+    if each is None or each.usd is None or plan.rollouts is None:
+        return None
+    tokens = (each.input_tokens or 0, each.output_tokens or 0)
+    reflection = max((gateway.estimate(name, 400 + 4 * tokens[0], 300) or 0.0 for name in gateway.reflect), default=0)
+    holdout = sum(gateway.estimate(name, *tokens) or 0.0 for name in gateway.holdout) * 2 * plan.holdout_rows
+    rollouts = each.usd * plan.rollouts + holdout
+    low, high = (rollouts * growth + reflection * plan.rollouts / 40 for growth in (1, 4))
+    return (low, high) if cap is None else (min(low, cap), min(high, cap))

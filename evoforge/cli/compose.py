@@ -1,0 +1,99 @@
+"""Composing configs and launching sweeps with Hydra."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+# `hydra.main` owns the whole command line and fails on Python 3.14, so this builds what it would build.
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from evoforge.cli.config import RunConfig
+from evoforge.errors import UsageError
+
+_OPEN_GROUPS = ("harness.", "archive.ranges.", "models.price.")  # their keys are checked where they are read
+
+
+def compose(overrides: Sequence[str], folder: Path | None, *, sweep: bool = False) -> DictConfig:
+    """The config that the overrides describe. The user's folder of configs comes before the packaged one."""
+    with _hydra(folder, overrides) as hydra:
+        config = hydra.compose_config("config", _spelt(overrides), RunMode.MULTIRUN if sweep else RunMode.RUN)
+    with open_dict(config):
+        del config["hydra"]
+    return config
+
+
+def launch_sweep(
+    overrides: Sequence[str], folder: Path | None, out: Path, job: Callable[[DictConfig], Any]
+) -> list[Any]:
+    """Call the job once for each combination, through the launcher that the config names."""
+    scratch = out / ".hydra"
+    quoted = str(scratch).replace("\\", "/").replace("'", "\\'")
+    try:
+        with _hydra(folder, overrides) as hydra:
+            batches = hydra.multirun(
+                "config", job, [*_spelt(overrides), f"hydra.sweep.dir='{quoted}'"], with_log_configuration=False
+            )
+    finally:
+        (scratch / "multirun.yaml").unlink(missing_ok=True)  # it repeats the command line, which may hold a key
+    return [result.return_value for batch in batches for result in batch]
+
+
+@contextmanager
+def _hydra(folder: Path | None, overrides: Sequence[str]) -> Iterator[Hydra]:
+    ConfigStore.instance().store("schema", RunConfig)
+    path = create_config_search_path("pkg://evoforge.configs")
+    if folder is not None and not folder.is_dir():
+        raise UsageError(f"There is no config folder {folder}.")
+    own = (folder or Path("configs")).resolve()
+    if own.is_dir() and (folder is not None or not (own / "config.yaml").exists()):
+        path.prepend("user", f"file://{own}")
+    GlobalHydra.instance().clear()
+    try:
+        yield Hydra.create_main_hydra2("evoforge", path)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UsageError(_explain(error)) from None
+    finally:
+        GlobalHydra.instance().clear()
+
+
+def _spelt(overrides: Sequence[str]) -> list[str]:
+    """Spare the user Hydra's `+` for keys that have no default, and its quotes around a plain path or name."""
+    spelt = []
+    for override in overrides:
+        key, _, value = override.partition("=")
+        if "=" not in override and not key.startswith("~"):
+            raise UsageError(f"{override!r} is not a setting. Write KEY=VALUE, such as data.path={override}.")
+        if re.search(r"[^\x00-\x7f]|[()=&#;]", value) and not re.search(r"""[][{}'",\\]|^\w+\(.*\)$""", value):
+            value = f"'{value}'"
+        spelt.append(override if key.startswith("~") else f"{'++' * key.startswith(_OPEN_GROUPS)}{key}={value}")
+    return spelt
+
+
+def _explain(error: BaseException) -> str:
+    text = str(error).strip()
+    if match := re.search(r"Could not override '([\w.]+)'", text):
+        keys = list(_keys(asdict(RunConfig())))
+        close = difflib.get_close_matches(match[1], keys, n=1)
+        return f"There is no setting {match[1]}. " + (
+            f"Did you mean {close[0]}?" if close else "See docs/configuration.md."
+        )
+    lines = [*text.split("Config search path")[0].splitlines(), *str(error.__cause__ or "").splitlines()[:1]]
+    return " ".join(line.strip() for line in lines if line.strip() and "_type=" not in line and "See http" not in line)
+
+
+def _keys(config: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        yield from _keys(value, f"{prefix}{key}.") if isinstance(value, dict) and value else [prefix + key]

@@ -1,0 +1,104 @@
+"""`init` and `data`: getting ready for a run, without spending anything."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from evoforge.api.evolve import read_prompt
+from evoforge.cli.compose import compose
+from evoforge.cli.config import NO_PROMPT, evolve_arguments, packaged_path
+from evoforge.cli.output import emit
+from evoforge.data import DataSettings, Example, as_text, load_splits, read_examples, split
+from evoforge.errors import UsageError
+from evoforge.journal import Journal
+from evoforge.models import Budget, Gateway, Limits, ModelSettings
+from evoforge.tasks.prompt import PromptTask
+
+_SHOWN = 5
+_QUESTIONS = {
+    "data.path": "The file of examples",
+    "prompt": "The file with your prompt (empty for none)",
+    "models.task": "The model to run it on, such as openai/gpt-4o-mini",
+}
+
+
+def init(args: Namespace) -> None:
+    """Write the settings that differ from the defaults as an experiment, once the files are known to be readable."""
+    if not re.fullmatch(r"[\w-]+", args.name):
+        raise UsageError(f"An experiment's name has only letters, digits, - and _, unlike {args.name!r}.")
+    path = (args.config_dir or Path("configs")) / "experiment" / f"{args.name}.yaml"
+    if path.exists():
+        raise UsageError(f"{path} exists already. Choose another --name.")
+    config = compose(args.overrides, None)
+    for key, question in _QUESTIONS.items():
+        if sys.stdin.isatty() and not args.overrides and (answer := input(f"{question}: ").strip()):
+            OmegaConf.update(config, key, [answer] if key == "models.task" else answer)
+    found = "to fill in"
+    if config.data.path is None and config.data.train is None:
+        config.data.path, config.prompt = "examples.csv", config.prompt or "prompt.md"
+        config.models.task = config.models.task or ["openai/gpt-4o-mini"]
+    else:
+        config.models.task = config.models.task or ["openai/gpt-4o-mini"] * (config.evaluator is None)
+        arguments = evolve_arguments(config)
+        splits = load_splits(DataSettings(**arguments["data"]), _prompt(config.prompt))
+        found = f"for {len(splits.train)} train, {len(splits.val)} val and {len(splits.test)} test examples"
+    given: Any = OmegaConf.to_container(config)
+    if ModelSettings(**given["models"]).holds_a_key():
+        raise UsageError("A key does not belong in a config. Name its environment variable with api_key_env instead.")
+    changed = {"metric": config.metric} | _changed(given, OmegaConf.to_container(compose([], None)))
+    command = f"evoforge run experiment={args.name}" + (f" --config-dir {args.config_dir}" if args.config_dir else "")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    body = yaml.safe_dump(changed, sort_keys=False, allow_unicode=True)
+    path.write_text(f"# @package _global_\n# {command}\n{body}", encoding="utf-8")
+    emit(args, {"path": str(path), "command": command}, f"Wrote {path}, {found}:\n\n{body}\nRun it with: {command}")
+
+
+def data(args: Namespace) -> None:
+    config: Any = OmegaConf.to_container(compose(args.overrides, args.config_dir), resolve=True)
+    settings, prompt = DataSettings(**config["data"]), _prompt(config["prompt"])
+    examples = read_examples(packaged_path(args.file), settings, prompt)
+    if args.preview:
+        messages = _preview(examples, prompt, config)
+        emit(args, messages, "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages))
+        return
+    lines = [f"{len(examples)} examples. Input: {', '.join(examples[0].inputs)}."]
+    try:
+        lines.append(
+            "Split: " + ", ".join(f"{len(rows)} {side}" for side, rows in vars(split(examples, settings)).items())
+        )
+    except UsageError as error:
+        lines.append(str(error))
+    answers = Counter(as_text(example.expected) for example in examples)
+    if len(answers) <= min(20, len(examples) / 2):
+        lines.append(
+            "Answers: " + ", ".join(f"{answer or 'none'} ({times})" for answer, times in answers.most_common())
+        )
+    lines += ["", *(f"{example.text[:200]!r} -> {example.expected!r:.200}" for example in examples[:_SHOWN])]
+    emit(args, [{"input": example.text, "expected": example.expected} for example in examples], "\n".join(lines))
+
+
+def _preview(examples: list[Example], prompt: str, config: dict[str, Any]) -> list[Any]:
+    """The seed's request for the first example. No model is called, so any function will do as one."""
+    gateway = Gateway(ModelSettings(task=[str]), Budget(Limits(), Journal()))
+    task = PromptTask(prompt, examples, config["metric"], gateway, {**config["harness"], "model": None})
+    return list(task.answerer.request(task.seed, examples[0]).messages)
+
+
+def _prompt(path: str | None) -> str:
+    return read_prompt(packaged_path(path)) if path else NO_PROMPT
+
+
+def _changed(given: dict[str, Any], default: Any) -> dict[str, Any]:
+    return {
+        key: _changed(value, default[key]) if isinstance(default.get(key), dict) else value
+        for key, value in given.items()
+        if value != default.get(key)
+    }

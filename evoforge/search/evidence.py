@@ -1,0 +1,54 @@
+"""The recorded train failures that mutators are shown."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from random import Random
+
+from evoforge.search.population import Variant
+from evoforge.tasks.protocol import Rollout
+
+_KEPT = 200  # recent results for each setup
+
+
+class Evidence:
+    """The latest result of each train example, for each setup: variants that differ in text alone share them."""
+
+    def __init__(self, perfect_score: float, explains: Callable[[Rollout], bool]) -> None:
+        self._perfect, self._explains = perfect_score, explains
+        self._highest = -float("inf")
+        self._latest: defaultdict[str, dict[str, Rollout]] = defaultdict(dict)
+        self._shown = Counter[str]()
+
+    def add(self, variant: Variant, rollout: Rollout) -> None:
+        self._highest = max(self._highest, rollout.score)
+        latest = self._latest[variant.setup]
+        latest.pop(rollout.example.id, None)
+        latest[rollout.example.id] = rollout
+        if len(latest) > _KEPT:
+            del latest[next(iter(latest))]
+
+    def failed(self, rollout: Rollout) -> bool:
+        """Once a score has passed the perfect score, the scale is another, and any rollout could be better."""
+        return rollout.score < self._perfect or self._highest > self._perfect
+
+    def failures(self, parent: Variant, count: int, expected: Callable[[str], float], rng: Random) -> list[Rollout]:
+        """Failures that have been shown least: first one of each of the commonest causes, the surest first."""
+        found = [r for r in self._latest[parent.setup].values() if self.failed(r) and self._explains(r)]
+        found = [r for r in found if r.example.id not in parent.genome.demos]
+        spread = max((r.score for r in found), default=0) - min((r.score for r in found), default=0) or 1.0
+        found.sort(key=lambda r: (self._shown[r.example.id], expected(r.example.id) + 0.1 * spread * rng.random()))
+        sizes, taken = Counter(r.cause for r in found), Counter[str]()
+        ranks: list[tuple[int, int, int, int]] = []
+        for rollout in found:
+            ranks.append((self._shown[rollout.example.id], taken[rollout.cause], -sizes[rollout.cause], len(ranks)))
+            taken[rollout.cause] += 1
+        return [found[rank[-1]] for rank in sorted(ranks)[:count]]
+
+    def passes(self, parent: Variant, count: int) -> list[Rollout]:
+        """Recent rollouts with the best scores."""
+        return sorted(self._latest[parent.setup].values(), key=lambda rollout: rollout.score)[-count:]
+
+    def mark_shown(self, ids: list[str]) -> None:
+        self._shown.update(ids)

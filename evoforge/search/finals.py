@@ -1,0 +1,135 @@
+"""The end of a run: a race on fresh val rows, the held-out models, and the sealed test."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evoforge.data import Example
+from evoforge.errors import ModelUnavailable
+from evoforge.genome import Genome
+from evoforge.search.plan import Plan
+from evoforge.search.population import Variant
+from evoforge.search.state import State
+from evoforge.search.verdict import Interval, gain_interval, score_interval, verdict_for
+from evoforge.tasks.protocol import Rollout
+
+CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
+_TIED = 0.3  # a finalist with this chance of being better than the leader ties with it
+_CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
+
+Pairs = list[tuple[Rollout, Rollout]]
+
+
+class Finals:
+    """Chooses the winner, freezes it, and only then opens the test set."""
+
+    def __init__(self, state: State, plan: Plan, holdouts: Sequence[str]) -> None:
+        self._state, self._plan, self._holdouts = state, plan, holdouts
+
+    async def choose(self) -> dict[str, Any]:
+        """The `winner`, the best `challenger` if that is the seed, and the winner's gain on val."""
+        state, seed = self._state, self._state.seed
+        await self._race_on_val()
+        finalists = self._finalists()
+        for finalist in finalists[:1]:
+            state.population.reached(finalist.id, "final", "it was a finalist")
+        proven = [finalist for finalist in finalists if state.chance(finalist, seed) >= CONFIDENT]
+        if not proven:
+            return {"winner": seed.id, "challenger": finalists[0].id if finalists else None, "val_gain": None}
+        winner = proven[0]
+        if await self._reverses(winner):
+            tied = [other for other in proven[1:2] if state.chance(other, winner) >= _TIED]
+            if tied and not await self._reverses(tied[0]):
+                winner = tied[0]
+                state.population.reached(winner.id, "final", "it tied with a finalist whose gain is model-specific")
+        state.report(winner)
+        mine, theirs = (state.rollouts.of(variant.genome) for variant in (winner, seed))
+        pairs = [(theirs[e.id], mine[e.id]) for e in state.kept_val if e.id in mine and e.id in theirs]
+        gain = self._gain(pairs).mean if pairs else state.estimates.score(winner) - state.estimates.score(seed)
+        return {"winner": winner.id, "challenger": None, "val_gain": gain}
+
+    async def test(self, winner: Variant, val_gain: float | None) -> dict[str, Any]:
+        """The verdict, with the scores and the gain on the sealed test."""
+        state, seed = self._state, self._state.seed
+        pairs = await self._paired(seed.genome, winner.genome, state.splits.test[: self._plan.test_rows], "test")
+        result: dict[str, Any] = {"test_rows": len(pairs), "test": {}, "gain": None}
+        if not pairs:
+            return {**result, "verdict": "rejected_no_fix" if winner is seed else "untested"}
+        weights = [first.example.weight for first, _ in pairs]
+        for variant, side in zip((seed, winner), zip(*pairs, strict=True), strict=True):
+            result["test"][variant.id] = score_interval([r.score for r in side], weights, *self._range(pairs))._asdict()
+        if val_gain is None:
+            return {**result, "verdict": "rejected_no_fix"}
+        gain = self._gain(pairs)
+        return {**result, "gain": gain._asdict(), "verdict": verdict_for(gain, val_gain)}
+
+    def _finalists(self) -> list[Variant]:
+        return [entry.variant for entry in self._state.archive.contenders if entry.variant is not self._state.seed]
+
+    async def _race_on_val(self) -> None:
+        """Block by block, the best challenger meets whichever rival it is least sure to beat."""
+        state, rows = self._state, self._state.kept_val
+        for start in range(0, len(rows), _CHUNK):
+            if not (finalists := self._finalists()):
+                return
+            best, block = finalists[0], rows[start : start + _CHUNK]
+            rival = state.seed
+            if start and state.chance(best, rival) > 0.99:
+                rival = min(finalists[1:3], key=lambda other: state.chance(best, other), default=rival)
+            await self._paired(rival.genome, best.genome, block, "final")
+            state.refresh()
+
+    async def _reverses(self, finalist: Variant) -> bool:
+        """Whether the finalist does worse than the seed on a held-out model."""
+        state, reverses = self._state, False
+        rows = state.splits.val[: self._plan.holdout_rows]
+        for model in self._holdouts:
+            if state.budget.left.rollouts - 2 * self._plan.test_rows < len(rows):
+                break
+            seed, child = (variant.genome.with_genes(model=model) for variant in (state.seed, finalist))
+            if seed == child:  # they differ in the model alone
+                continue
+            try:
+                pairs = await self._paired(seed, child, rows, "holdout")
+            except ModelUnavailable as error:
+                state.journal.write("notice", text=f"The held-out model {model} was not checked. {error}")
+                continue
+            if pairs:
+                gain = self._gain(pairs)
+                scores = np.average(
+                    [[r.score for r in pair] for pair in pairs], 0, [p[0].example.weight for p in pairs]
+                )
+                reverses |= gain.mean < 0
+                state.journal.write(
+                    "transfer",
+                    id=finalist.id,
+                    model=model,
+                    rows=len(pairs),
+                    seed_score=scores[0],
+                    score=scores[1],
+                    gain=gain._asdict(),
+                    model_specific=gain.mean < 0,
+                )
+        return reverses
+
+    async def _paired(self, first: Genome, second: Genome, rows: Sequence[Example], purpose: str) -> Pairs:
+        rollouts, pairs = self._state.rollouts, Pairs()
+        size = max(_CHUNK, rollouts.concurrency)
+        for start in range(0, len(rows), size):
+            chunk = rows[start : start + size]
+            found = await rollouts.run([(genome, row) for genome in (first, second) for row in chunk], purpose)
+            pairs += [(a, b) for a, b in zip(found, found[len(chunk) :], strict=False) if a and b]
+        return pairs
+
+    def _gain(self, pairs: Pairs) -> Interval:
+        lowest, highest = self._range(pairs)
+        differences = [second.score - first.score for first, second in pairs]
+        return gain_interval(differences, [first.example.weight for first, _ in pairs], highest - lowest)
+
+    def _range(self, pairs: Pairs) -> tuple[float, float]:
+        """The range of every score that the run has seen."""
+        scores = [rollout.score for pair in pairs for rollout in pair]
+        return min(self._state.estimates.lowest, *scores), max(self._state.estimates.highest, *scores)

@@ -1,0 +1,159 @@
+"""The one search loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from evoforge.errors import ModelUnavailable, UsageError
+from evoforge.models import Spend, Usage
+from evoforge.mutation import Operator, Scope, built_in_operators
+from evoforge.search.breeding import Breeder
+from evoforge.search.finals import Finals
+from evoforge.search.memory import Memory
+from evoforge.search.meta import Meta
+from evoforge.search.plan import Plan
+from evoforge.search.population import Origin
+from evoforge.search.racing import BLOCK
+from evoforge.search.rollouts import together
+from evoforge.search.state import State
+from evoforge.search.trials import Trials
+
+_BREEDING = 0.65  # the share of the search after which it settles its doubts before it makes new children
+_FIRST_FAILURES, _LONGEST_BASELINE = 6, 200
+_IDLE = 30  # steps in a row that run nothing, after which there is nothing left to try
+_STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress that end a search: for each example, and at most
+_PROGRESS = 0.005
+
+
+class Search:
+    """Workers breed children and run trials side by side. None waits for another, so there are no generations.
+
+    Attributes:
+        frozen: The choice of winner, if an earlier process made it and did not finish the test.
+        test_uses: How many winners the test set will have seen, this one included.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        scope: Scope,
+        plan: Plan,
+        memory: Memory,
+        extra: Sequence[Callable[[Scope], Operator]] = (),
+    ) -> None:
+        self.state, self.scope, self._plan, self._memory = state, scope, plan, memory
+        operators = [*built_in_operators(scope, state.settings.operator_names), *(make(scope) for make in extra)]
+        self.trials = Trials(state, scope)
+        self.breeder = Breeder(state, scope, operators, self.trials)
+        self.meta = Meta(state, scope, self.breeder)
+        self.frozen: Mapping[str, Any] | None = None
+        self.test_uses = 1
+        self._idle = 0
+        self._record = (0.0, 0.0)  # the rollouts spent when the archive last made progress, and its QD score then
+        self._stop = ""
+
+    async def run(self, identity: Mapping[str, Any]) -> None:
+        """Search until the budget, the data or the target ends it, then journal the verdict."""
+        state, finals = self.state, Finals(self.state, self._plan, self.scope.gateway.holdout)
+        choice = self.frozen
+        if choice is None:
+            skipped = await self._search(identity)
+            self._keep_back(2 * self._plan.test_rows)
+            choice = {**await finals.choose(), "stopped": self._stop, "skipped": skipped}
+            state.report(state.seed)
+            self.trials.report()
+            state.journal.write("winner", **choice)
+        state.budget.keep_back(Spend())
+        result = await finals.test(state.population.candidates[choice["winner"]], choice["val_gain"])
+        result["verdict"] = choice["skipped"] or result["verdict"]
+        state.journal.write("verdict", **result, test_uses=self.test_uses)
+
+    async def _search(self, identity: Mapping[str, Any]) -> str | None:
+        """Returns the verdict of a search that was skipped."""
+        state = self.state
+        state.budget.keep_back(Spend(self._plan.final_rollouts))
+        if not state.population.candidates:
+            state.population.add_candidate(state.seed, Origin("seed"))
+            state.population.reached(state.seed.id, "archive", "it is the seed")
+        self._memory.recall(state, self.meta, identity)
+        if len(state.population.candidates) == 1 and (skipped := await self._measure_seed()):
+            return skipped
+        await self._memory.race_elites(state, self.scope, self.breeder)
+        workers = 1 if state.rollouts.concurrency == 1 else 1 + -(-state.rollouts.concurrency // BLOCK)
+        await together(self._work() for _ in range(workers))
+        self._keep_back(self._plan.final_rollouts - 2 * self._plan.val_rows)
+        await self.trials.assemble()
+        return None
+
+    def _keep_back(self, rollouts: int) -> None:
+        budget, found = self.state.budget, self.state.behaviour(self.state.archive.leader)
+        each = Usage(
+            round(found["tokens"] or 0), 0, found["cost"], budget.spent.seconds / max(budget.spent.rollouts, 1)
+        )
+        budget.keep_back(self._plan.reserve(rollouts, budget.limits, each))
+
+    async def _measure_seed(self) -> str:
+        """Run the seed until there are failures to learn from, and open the archive. Says why to skip the search."""
+        state, seed = self.state, self.state.seed
+        found = await state.run(seed, [e for e in state.order if e.id not in seed.unfair][:BLOCK], "seed")
+        if not found:
+            if state.rollouts.exhausted:
+                raise UsageError("The budget does not cover one rollout at its worst case. Raise it.")
+            raise ModelUnavailable(f"No rollout of the seed succeeded. The last: {state.rollouts.last_error}")
+        while sum(map(state.evidence.failed, found)) < _FIRST_FAILURES and len(found) < _LONGEST_BASELINE:
+            if state.budget.progress > 0.25 and any(map(state.evidence.failed, found)):
+                break
+            if not (more := await state.run(seed, list(islice(state.not_run(seed), BLOCK)), "seed")):
+                break
+            found += more
+        if not hasattr(state, "archive"):
+            state.open_archive()
+        if not any(map(state.evidence.failed, found)):
+            self._stop = f"the seed passed all {len(found)} examples that it was run on"
+            return "skipped_all_clean"
+        if not self.breeder.can_start():
+            self._stop = "no operator can work without a reflection model"
+            return "skipped_no_llm"
+        return ""
+
+    async def _work(self) -> None:
+        state = self.state
+        while not self._stopping():
+            before = state.budget.spent.rollouts
+            settling = state.budget.progress > _BREEDING
+            if (settling or self.trials.due) and await self.trials.round():
+                await self.trials.assemble()
+            elif await self.breeder.iterate():
+                await self.meta.step()
+            else:  # nothing to mutate from, perhaps for want of failures
+                leader = state.archive.leader
+                await state.run(leader, list(islice(state.not_run(leader), BLOCK)), "race")
+                state.refresh()
+            self._idle = 0 if state.budget.spent.rollouts > before else self._idle + 1
+            await asyncio.sleep(0)
+
+    def _stopping(self) -> bool:
+        self._stop = self._stop or self._reason_to_stop()
+        return bool(self._stop)
+
+    def _reason_to_stop(self) -> str:
+        state, budget = self.state, self.state.budget
+        leader, spent = state.archive.leader, budget.spent
+        self._keep_back(self._plan.final_rollouts)
+        left = budget.left
+        if state.rollouts.exhausted or min(left.rollouts, left.seconds) <= 0:
+            return "the budget is spent"
+        if left.iterations < 1 and not self.trials.owed:
+            return "the iterations are spent"
+        score, target = state.estimates.score(leader), state.settings.target
+        if target is not None and score - state.estimates.error(leader) / 2 >= target:
+            return "the target is reached"
+        best = state.archive.elites[0].objective + _PROGRESS * len(state.archive.elites)
+        if not self._record[0] or best > self._record[1] + _PROGRESS / 2:
+            self._record = (spent.rollouts, best)
+        if spent.rollouts - self._record[0] > min(_LONGEST_STALL, _STALL * len(state.order)):
+            return "the data can no longer tell candidates apart"
+        return "there is nothing new left to try" if self._idle >= _IDLE else ""

@@ -1,0 +1,122 @@
+"""Every genome and edit that the search has made, and how they descend from the seed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evoforge.genome import Edit, Genome, apply_edits, digest
+from evoforge.journal import Journal
+
+
+@dataclass(eq=False)
+class Idea:
+    """An edit, with where it came from.
+
+    Attributes:
+        shown: The examples that its author saw.
+        arms: The bandit arms that are credited if it pays off.
+        fixes: How many of those examples it was seen to fix.
+    """
+
+    edit: Edit
+    shown: frozenset[str] = frozenset()
+    arms: tuple[str, ...] = ()
+    fixes: float = 0.0
+
+
+@dataclass(eq=False)
+class Variant:
+    """A genome as the seed's texts plus edits. It is a candidate, or a trial that exists only to test edits.
+
+    Attributes:
+        unfair: Examples that say nothing of its true score: its demos, and those shown to its edits' authors.
+        rate: Its mutation rate.
+    """
+
+    genome: Genome
+    edits: frozenset[str]
+    unfair: frozenset[str]
+    rate: float = 0.25
+
+    @property
+    def id(self) -> str:
+        return self.genome.id
+
+    @cached_property
+    def setup(self) -> str:
+        """What it shares with the variants that differ from it in text alone."""
+        return digest([self.genome.harness.to_json(), self.genome.demos])
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a candidate came about."""
+
+    operator: str
+    parents: Sequence[str] = ()
+    reflector: str | None = None
+    reasoning: str = ""
+    shown: Sequence[str] = ()
+
+
+@dataclass
+class Population:
+    """The variants and ideas of a run, by id and in the order in which they were made."""
+
+    journal: Journal
+    ideas: dict[str, Idea] = field(default_factory=dict)
+    variants: dict[str, Variant] = field(default_factory=dict)
+    candidates: dict[str, Variant] = field(default_factory=dict)
+    _ages: dict[str, int] = field(default_factory=dict)
+    _rejected: int = 0
+
+    def add_idea(self, idea: Idea, author: str) -> None:
+        edit = idea.edit
+        if edit.id not in self.ideas:
+            self.ideas[edit.id], self._ages[edit.id] = idea, len(self.ideas)
+            content = {"target": edit.target, "removed": edit.removed, "added": edit.added, "after": edit.after}
+            self.journal.write(
+                "edit", id=edit.id, candidate=author, **content, shown=sorted(idea.shown), arms=idea.arms
+            )
+
+    def variant(self, genome: Genome, edits: Iterable[str]) -> Variant:
+        """The known variant with this genome, or a new one that is not yet recorded."""
+        if genome.id in self.variants:
+            return self.variants[genome.id]
+        edits = frozenset(edits)
+        return Variant(genome, edits, frozenset(genome.demos).union(*(self.ideas[id].shown for id in edits)))
+
+    def toggled(self, base: Variant, toggles: Iterable[str]) -> Variant:
+        """The base with each of these edits taken out if it has it, and put in if not, as far as they fit."""
+        toggles = sorted(toggles, key=self._ages.__getitem__)
+        changes = {self.ideas[id].edit.inverse: id for id in reversed(toggles) if id in base.edits}
+        changes |= {self.ideas[id].edit: id for id in toggles if id not in base.edits}
+        if not changes:
+            return base
+        genome, applied = apply_edits(base.genome, changes)
+        return self.variant(genome, base.edits ^ {changes[edit] for edit in applied})
+
+    def add_trial(self, variant: Variant, base: Variant) -> None:
+        if variant.id not in self.variants:
+            self.variants[variant.id] = variant
+            changed = sorted(variant.edits ^ base.edits)
+            self.journal.write("trial", id=variant.id, base=base.id, toggled=changed)
+
+    def add_candidate(self, variant: Variant, origin: Origin) -> None:
+        self.variants[variant.id] = self.candidates[variant.id] = variant
+        self._record(variant.id, variant.genome, origin, edits=sorted(variant.edits), rate=round(variant.rate, 3))
+
+    def reject(self, genome: Genome | None, origin: Origin, stage: str, reason: str) -> None:
+        """Record a child that is never run. It may have no genome, or another's, so it gets an id of its own."""
+        self._rejected += 1
+        id = digest(["rejected", self._rejected])
+        self._record(id, genome, origin)
+        self.reached(id, stage, reason)
+
+    def reached(self, id: str, stage: str, reason: str) -> None:
+        self.journal.write("stage", id=id, stage=stage, reason=reason)
+
+    def _record(self, id: str, genome: Genome | None, origin: Origin, **more: object) -> None:
+        self.journal.write("candidate", id=id, genome=genome and genome.to_json(), **vars(origin), **more)

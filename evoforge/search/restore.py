@@ -1,0 +1,104 @@
+"""Resuming: rebuilding the search's state from its journal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from evoforge.errors import UsageError
+from evoforge.genome import Genome
+from evoforge.journal import Event, parse_events
+from evoforge.models import Usage
+from evoforge.search.archive import Archive
+from evoforge.search.loop import Search
+from evoforge.search.memory import edit_from
+from evoforge.search.population import Idea, Origin
+from evoforge.tasks.protocol import Rollout
+
+_NOT_ITERATIONS = ("seed", "assemble", "memory")
+
+
+def check_same_job(start: Event, identity: Mapping[str, Any]) -> None:
+    """Refuse to go on if recorded scores would no longer mean the same."""
+    now = json.loads(json.dumps(identity, default=str))
+    changes = {
+        "the data": start["data"] != now["data"],
+        "the metric": start["task"].get("metric") != now["task"].get("metric"),
+        "the task": start["task"] != now["task"],
+        "the seed's text": start["seed"]["texts"] != now["seed"]["texts"],
+        "the seed's harness, or its model (the first of models.task)": start["seed"] != now["seed"],
+    }
+    if changed := next((name for name, differs in changes.items() if differs), None):
+        raise UsageError(f"This run cannot go on: {changed} has changed. Put it back, or start a new run with out=.")
+
+
+def restore(search: Search, lines: Sequence[str]) -> bool:
+    """Replay the journal into a new search. False if the run is finished, and its budget has not been raised."""
+    state = search.state
+    events = list(parse_events(lines))
+    last = {event["event"]: event for event in events}
+    before = last["plan"]["budget"] if "plan" in last else {}
+    limits = vars(state.budget.limits)
+    raised = any(old is not None and (limits[unit] is None or limits[unit] > old) for unit, old in before.items())
+    if events[-1].get("state") == "finished" and not raised:
+        return False
+    with state.journal.replaying():
+        for event in events:
+            _replay(search, event)
+    born = [event for event in events if event["event"] == "candidate"]
+    state.budget.restore(events, iterations=sum(event["operator"] not in _NOT_ITERATIONS for event in born))
+    state.rng.seed(f"{state.rng.random()} {len(lines)}")  # or it would propose the same children again
+    stages = {event["id"]: event["stage"] for event in events if event["event"] == "stage"}
+    for id in state.population.candidates.keys() - stages.keys():
+        state.population.reached(id, "race", "the run was interrupted")
+    if "grid" in last:
+        state.archive = Archive(
+            {axis: tuple(edges) for axis, edges in last["grid"]["ranges"].items()}, state.archive_settings
+        )
+        usable = (None, *search.scope.gateway.task)
+        ids = [
+            *(last["archive"]["elites"] if "archive" in last else ()),
+            *(id for id in stages if stages[id] == "archive"),
+        ]
+        placed = [state.population.candidates[id] for id in dict.fromkeys(ids)]
+        state.refresh(
+            *(v for v in placed if v.genome.harness.model in usable and state.archive.can_place(state.behaviour(v)))
+        )
+    search.test_uses = 1 + sum(event["event"] == "winner" for event in events)
+    latest = next((event for event in reversed(events) if event["event"] in ("winner", "candidate", "trial")), None)
+    if latest is not None and latest["event"] == "winner" and not raised:
+        search.frozen, search.test_uses = latest, search.test_uses - 1
+    return True
+
+
+def _replay(search: Search, event: Event) -> None:
+    state, population = search.state, search.state.population
+    match event["event"]:
+        case "edit":
+            population.add_idea(Idea(edit_from(event), frozenset(event["shown"]), tuple(event["arms"])), "")
+            state.novelty.add(edit_from(event))
+        case "candidate" if "edits" in event:
+            variant = state.seed if event["id"] == state.seed.id else None
+            variant = variant or population.variant(Genome.from_json(event["genome"]), event["edits"])
+            variant.rate = event["rate"]
+            population.add_candidate(variant, Origin(event["operator"]))
+            state.evidence.mark_shown(event["shown"])
+        case "candidate":
+            population.reject(None, Origin(event["operator"]), "", "")
+        case "stage" if event["stage"] == "trials":
+            search.trials.admit(population.candidates[event["id"]])
+        case "trial":
+            base = population.variants[event["base"]]
+            population.add_trial(population.toggled(base, event["toggled"]), base)
+        case "rollout":
+            usage = Usage(*(event[field.name] for field in fields(Usage)))
+            said = (event.get(key) for key in ("score", "output", "feedback", "cause", "trace"))
+            rollout = Rollout(state.rollouts.examples[event["example"]], *said, usage)  # type: ignore[arg-type, call-arg]
+            state.rollouts.remember(event["genome"], rollout, event["purpose"])
+            search.trials.owed = max(0.0, search.trials.owed - (event["purpose"] == "trial"))
+        case "bandit":
+            state.bandits[event["kind"]].record(event["arm"], event["progress"], event["spend"])
+        case "guidance":
+            search.meta.adopt(event["text"])

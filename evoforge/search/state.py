@@ -1,0 +1,150 @@
+"""What the steps of the search share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+
+from evoforge.data import Example, Splits
+from evoforge.journal import Journal
+from evoforge.models import Budget
+from evoforge.search.archive import Archive, Behaviour, behaviour, ranges_around
+from evoforge.search.bandit import Bandit
+from evoforge.search.estimates import Estimates
+from evoforge.search.evidence import Evidence
+from evoforge.search.novelty import Novelty
+from evoforge.search.population import Population, Variant
+from evoforge.search.rollouts import Rollouts
+from evoforge.search.settings import ArchiveSettings, SearchSettings
+from evoforge.tasks.protocol import Rollout, Task
+
+_OUTSIDE_SEARCH = ("holdout", "test")  # purposes whose rollouts no estimate may use
+
+
+class State:
+    """The search's memory. All of it follows from the journal.
+
+    Attributes:
+        order: The examples that the search runs, in the one order that every race uses: train, then spare val.
+        kept_val: The val examples that are kept fresh for the finalists.
+    """
+
+    archive: Archive
+
+    def __init__(
+        self,
+        task: Task,
+        splits: Splits,
+        budget: Budget,
+        journal: Journal,
+        settings: SearchSettings,
+        archive_settings: ArchiveSettings,
+        *,
+        val_rows: int,
+        concurrency: int,
+        seed: int,
+    ) -> None:
+        self.task, self.splits, self.budget, self.journal, self.settings = task, splits, budget, journal, settings
+        self.archive_settings = archive_settings
+        self.rng = Random(seed)
+        self.population = Population(journal)
+        self.estimates = Estimates(self.population)
+        self.evidence = Evidence(settings.perfect_score, task.explains)
+        self.novelty = Novelty()
+        self.bandits = {kind: Bandit(self.rng, learns=settings.bandit) for kind in ("operator", "reflector")}
+        self.rollouts = Rollouts(task, splits, budget, journal, concurrency)
+        self.rollouts.on_result = self._observe
+        self.seed = self.population.variant(task.seed, ())
+        self.kept_val = splits.val[:val_rows]
+        self.order = [*self._shuffled(splits.train), *self._shuffled(splits.val[val_rows:])]
+        self.examples = {example.id: example for example in self.order}
+        self._used: set[str] = set()
+        self._unused = (example for example in self.order if example.id not in self._used)
+        self._behaviours: dict[str, tuple[int, Behaviour]] = {}
+        self._reported: dict[str, tuple[object, ...]] = {}
+
+    async def run(self, variant: Variant, examples: Sequence[Example], purpose: str) -> list[Rollout]:
+        found = await self.rollouts.run([(variant.genome, example) for example in examples], purpose)
+        return [rollout for rollout in found if rollout is not None]
+
+    def not_run(self, variant: Variant) -> Iterator[Example]:
+        """The examples, in order, that would add to the variant's estimate."""
+        done = self.rollouts.of(variant.genome)
+        return (example for example in self.order if example.id not in done and example.id not in variant.unfair)
+
+    def fresh(self, count: int) -> list[Example]:
+        """Examples that no genome has run."""
+        return list(islice(self._unused, count))
+
+    def behaviour(self, variant: Variant) -> Behaviour:
+        done = self.rollouts.of(variant.genome)
+        if self._behaviours.get(variant.id, (-1,))[0] != len(done):
+            usages = (r.usage for r in done.values() if self.rollouts.side[r.example.id] != "test")
+            self._behaviours[variant.id] = len(done), behaviour(variant.genome, usages)
+        return self._behaviours[variant.id][1]
+
+    def objective(self, variant: Variant) -> float:
+        return self.estimates.score(variant) - self.archive.penalty(self.behaviour(variant))
+
+    def chance(self, first: Variant, second: Variant) -> float:
+        """The probability that the first has the higher objective."""
+        margin = self.archive.penalty(self.behaviour(first)) - self.archive.penalty(self.behaviour(second))
+        return self.estimates.chance(first, second, margin)
+
+    def open_archive(self) -> None:
+        """Fix the grid around the seed's behaviour, for the rest of the run."""
+        self.archive = Archive(ranges_around(self.behaviour(self.seed), self.archive_settings), self.archive_settings)
+        self.journal.write("grid", edges=self.archive.edges(), ranges=self.archive.ranges)
+        self.refresh(self.seed)
+
+    def refresh(self, *entrants: Variant) -> None:
+        """Rebuild the archive on today's estimates, and journal what has changed."""
+        archive = self.archive
+        archive.rebuild([self.seed, *entrants], self.estimates.score, self.behaviour)
+        for entry in archive.elites:
+            self.report(entry.variant, entry.cell)
+        self.journal.write(
+            "archive",
+            elites=[entry.variant.id for entry in archive.elites],
+            score=self.estimates.score(archive.leader),
+            coverage=archive.coverage,
+            qd_score=archive.qd_score,
+            spent=vars(self.budget.spent),
+        )
+
+    def report(self, variant: Variant, cell: tuple[int, ...] | None = None) -> None:
+        """Journal a candidate's estimate, unless it has hardly moved."""
+        found = self.behaviour(variant)
+        cell = cell or (self.archive.cell(found) if self.archive.can_place(found) else None)
+        score, rollouts = self.estimates.score(variant), len(self.rollouts.of(variant.genome))
+        if self._reported.get(variant.id) != (summary := (round(score, 3), rollouts, cell)):
+            self._reported[variant.id] = summary
+            error, objective = self.estimates.error(variant), score - self.archive.penalty(found)
+            self.journal.write(
+                "estimate",
+                id=variant.id,
+                score=score,
+                error=error,
+                objective=objective,
+                rollouts=rollouts,
+                cell=cell,
+                **found,
+            )
+
+    def credit(self, arms: Sequence[str], progress: float, spend: float) -> None:
+        """Tell the bandits what an operator, and the model that it wrote with if any, gained and spent."""
+        for (kind, bandit), arm in zip(self.bandits.items(), arms, strict=False):
+            bandit.record(arm, progress, spend)
+            self.journal.write("bandit", kind=kind, arm=arm, progress=progress, spend=spend)
+
+    def _shuffled(self, examples: Sequence[Example]) -> list[Example]:
+        return self.rng.sample(examples, len(examples))
+
+    def _observe(self, genome: str, rollout: Rollout, purpose: str) -> None:
+        if purpose not in _OUTSIDE_SEARCH:
+            variant = self.population.variants[genome]
+            self._used.add(rollout.example.id)
+            self.estimates.observe(variant, rollout)
+            if self.rollouts.side[rollout.example.id] == "train":
+                self.evidence.add(variant, rollout)
