@@ -1,4 +1,4 @@
-"""The command line: parse, call the library, print. A command's module is imported only when it is run."""
+"""The command line: parse, call the library, print."""
 
 from __future__ import annotations
 
@@ -9,58 +9,54 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 from evoforge.errors import EvoforgeError
 
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="evoforge",
-        description="Evolve LLM agents into a map of the best one for each cost, latency and token niche.",
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(
-        name: str, home: str, summary: str, *positional: str, overrides: bool = False
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary)
-        for argument in positional:
-            sub.add_argument(argument, metavar=argument.upper())
-        if overrides:
-            sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings (see docs/configuration.md)")
-            sub.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs (default: ./configs)")
-        sub.add_argument("--json", action="store_true", help="print only JSON on standard output")
-        sub.set_defaults(handler=(home, name))
-        return sub
-
-    run = command("run", "running", "evolve an agent; with no settings, the quickstart", overrides=True)
-    run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    resume = command("resume", "running", "go on with a run, or extend it", "run")
-    resume.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as budget.rollouts=5000")
-    init = command("init", "preparing", "write an experiment config for your files and models", overrides=True)
-    init.add_argument("--name", default="mine", help="the experiment's name (default: mine)")
-    data = command("data", "preparing", "show how a file of examples is read", "file", overrides=True)
-    data.add_argument("--preview", action="store_true", help="show one rendered request")
-    command("status", "reading", "show a run's verdict, spend and archive", "run")
-    return parser
+# Each module has `NAME(args)` and `NAME_arguments(parser)`. Only the chosen command's module is imported.
+COMMANDS = {
+    "run": ("running", "evolve an agent; with no settings, the quickstart"),
+    "resume": ("running", "go on with a run, or extend it"),
+    "init": ("preparing", "write an experiment config for your files and models"),
+    "data": ("preparing", "show how a file of examples is read"),
+    "cases": ("drafting", "have a model draft test cases for a prompt or a function"),
+    "status": ("reading", "show a run's verdict, spend and archive"),
+    "show": ("reading", "show one candidate"),
+    "diff": ("reading", "compare two candidates"),
+    "lineage": ("reading", "show a candidate's ancestry"),
+    "sql": ("reading", "query a run or a sweep"),
+    "report": ("reading", "write the HTML report of a run or a sweep"),
+    "tools": ("tooling", "list, pin or export a run's tool descriptions"),
+    "select": ("using", "choose an elite by a phrase, such as 'cheap but precise'"),
+    "ask": ("using", "run the chosen elite on a new input"),
+    "export": ("using", "write the chosen elite to a file"),
+    "profile": ("using", "record how elites do in real use, and get a priority suggested"),
+    "improve": ("improving", "improve an instructions file, such as AGENTS.md"),
+    "watch": ("improving", "improve a file each time that it is saved"),
+    "repair": ("repairing", "repair a project's failing tests"),
+    "hook": ("tracking", "record a coding agent's event from standard input"),
+    "feedback": ("tracking", "rate an instructions file, or see the record of each version"),
+    "review": ("reviewing", "list, show, approve or reject proposed changes"),
+    "rollback": ("reviewing", "list snapshots, or undo an approved change"),
+    "stats": ("reviewing", "history and health of improvements and reviews"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = build_parser()
-    args, rest = parser.parse_known_args(argv)
-    if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if rest:  # settings that come after an option
-        args.overrides += rest
-    module, name = args.handler
-    args.stdout = sys.stdout
+    words = list(sys.argv[1:] if argv is None else argv)
+    stdout = sys.stdout
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        name = _overview().parse_args(words[:1] or ["--help"]).command
+        home, summary = COMMANDS[name]
+        module = import_module(f"evoforge.cli.{home}")
+        parser = argparse.ArgumentParser(prog=f"evoforge {name}", description=summary)
+        parser.add_argument("--json", action="store_true", help="print only JSON on standard output")
+        getattr(module, f"{name}_arguments")(parser)
+        args = parser.parse_intermixed_args(words[1:], argparse.Namespace(stdout=stdout))
         with contextlib.redirect_stdout(sys.stderr):  # what libraries and users' code print is not the result
-            getattr(import_module(f"evoforge.cli.{module}"), name)(args)
+            getattr(module, name)(args)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
     except (EvoforgeError, OSError) as error:
         print(f"evoforge: {error}", file=sys.stderr)
         return 1
@@ -68,3 +64,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("evoforge: interrupted.", file=sys.stderr)
         return 130
     return 0
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evoforge",
+        description="Evolve LLM agents into a map of the best one for each niche of cost, latency and tokens.",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="add --help for its own options")
+    return parser

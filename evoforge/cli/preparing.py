@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ import yaml
 from omegaconf import OmegaConf
 
 from evoforge.api.evolve import read_prompt
+from evoforge.cli.common import add_overrides, emit
 from evoforge.cli.compose import compose
 from evoforge.cli.config import NO_PROMPT, evolve_arguments, packaged_path
-from evoforge.cli.output import emit
 from evoforge.data import DataSettings, Example, as_text, load_splits, read_examples, split
 from evoforge.errors import UsageError
 from evoforge.journal import Journal
@@ -28,6 +28,11 @@ _QUESTIONS = {
     "prompt": "The file with your prompt (empty for none)",
     "models.task": "The model to run it on, such as openai/gpt-4o-mini",
 }
+
+
+def init_arguments(parser: ArgumentParser) -> None:
+    add_overrides(parser)
+    parser.add_argument("--name", default="mine", help="the experiment's name (default: mine)")
 
 
 def init(args: Namespace) -> None:
@@ -59,6 +64,12 @@ def init(args: Namespace) -> None:
     body = yaml.safe_dump(changed, sort_keys=False, allow_unicode=True)
     path.write_text(f"# @package _global_\n# {command}\n{body}", encoding="utf-8")
     emit(args, {"path": str(path), "command": command}, f"Wrote {path}, {found}:\n\n{body}\nRun it with: {command}")
+
+
+def data_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    add_overrides(parser)
+    parser.add_argument("--preview", action="store_true", help="show one rendered request")
 
 
 def data(args: Namespace) -> None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from evoforge.cli.output import emit
+from evoforge.cli.common import emit
 from evoforge.results import load
 from evoforge.results.summary import summary
+
+
+def status_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN")
 
 
 def status(args: Namespace) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -17,12 +17,17 @@ from omegaconf import DictConfig, OmegaConf
 
 from evoforge.api.evolve import evolve
 from evoforge.api.resume import resume as resume_run
+from evoforge.cli.common import add_overrides, emit
 from evoforge.cli.compose import compose, launch_sweep
 from evoforge.cli.config import evolve_arguments
-from evoforge.cli.output import emit
 from evoforge.errors import EvoforgeError, UsageError
 from evoforge.results import Run
 from evoforge.results.summary import summary
+
+
+def run_arguments(parser: ArgumentParser) -> None:
+    add_overrides(parser)
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
 
 
 def run(args: Namespace) -> None:
@@ -42,6 +47,11 @@ def run(args: Namespace) -> None:
     emit(args, results, "\n".join(lines))
     if failed := sum("error" in job for job in results):
         raise EvoforgeError(f"{failed} of {len(results)} runs failed. Repeat the sweep with out={out} resume=auto.")
+
+
+def resume_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as budget.rollouts=5000")
 
 
 def resume(args: Namespace) -> None:

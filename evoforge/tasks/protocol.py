@@ -59,12 +59,15 @@ class Task(Protocol):
         genes: The values that each harness gene may take. A gene that is not listed is frozen.
             Demos are evolved only if `demo_count` is listed.
         batch_size: The most jobs that `run_batch` is given at once.
+        exact: The examples are the whole goal, not a sample, and a score never varies, as with a test suite. Then
+            a genome's estimate is its plain mean, on examples that mutators saw too, and children are judged whole.
         propose: The task's own way to rewrite texts from `records`, used in place of a reflection model.
     """
 
     seed: Genome
     genes: Mapping[str, Sequence[Any]] = {}
     batch_size: int = 1
+    exact: bool = False
     propose: Proposer | None = None
 
     async def run(self, genome: Genome, example: Example) -> Rollout: ...
@@ -102,6 +105,10 @@ class Task(Protocol):
     def objection(self, genome: Genome) -> str:
         """Why this genome must not be run at all, or the empty string."""
         return ""
+
+    def verdict(self, train: Sequence[tuple[Rollout, Rollout]], test: Sequence[tuple[Rollout, Rollout]]) -> str | None:
+        """The verdict on a winner, from (seed, winner) pairs of rollouts. None leaves it to the test's interval."""
+        return None
 
     def describe(self) -> dict[str, Any]:
         """What the journal records about the task, as JSON: enough to tell it from another, and to run an elite."""

@@ -1,13 +1,19 @@
-"""Printing a command's result."""
+"""What commands share: settings as arguments, and printing a result."""
 
 from __future__ import annotations
 
 import json
 import re
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings (see docs/configuration.md)")
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs (default: ./configs)")
 
 
 def emit(args: Namespace, data: Any, text: str) -> None:
