@@ -13,7 +13,6 @@ from typing import Any
 from evoforge.api.settings import Settings
 from evoforge.data import Splits, fingerprint
 from evoforge.errors import EvoforgeError, UsageError
-from evoforge.genome import GENES
 from evoforge.journal import FORMAT, Journal, parse_events
 from evoforge.models import Budget, Gateway, Limits
 from evoforge.mutation import Scope
@@ -64,7 +63,7 @@ async def launch(job: Job, settings: Settings) -> Run:
             raise UsageError("This task calls its own model, so it cannot run on a held-out one. Empty models.holdout.")
         memory = Memory(settings.search.memory)
         splits = memory.without_seen_test_rows(job.splits)
-        scope = _scope(task, gateway, splits, settings.search.pin)
+        scope = Scope.pinning(task, gateway, splits.train, settings.search.pin)
         plan = make_plan(splits, budget.limits, settings.search, len(gateway.holdout), task.forecast())
         concurrency = settings.concurrency or job.concurrency
         state = State(
@@ -114,20 +113,6 @@ async def _run(search: Search, plan: Plan, config: Mapping[str, Any], identity: 
         raise
     finally:
         journal.write("end", **ending, spent=spent(journal.lines))
-
-
-def _scope(task: Task, gateway: Gateway, splits: Splits, pins: list[str]) -> Scope:
-    groups = {"harness": GENES, "demos": ("demo_count", "demo_selection"), "texts": tuple(task.seed.texts)}
-    if unknown := [pin for pin in pins if pin not in (*task.seed.texts, *GENES, *groups)]:
-        known = ", ".join([*task.seed.texts, *groups, *GENES])
-        raise UsageError(f"search.pin names {unknown[0]!r}, which is no text or gene. Choose from {known}.")
-    pinned = {name for pin in pins for name in ((pin,) if pin in task.seed.texts else groups.get(pin, (pin,)))}
-    texts = [name for name in task.seed.texts if name not in pinned]
-    genes = {gene: values for gene, values in task.genes.items() if gene not in pinned}
-    frozen_demos = not {"harness", "demos"}.isdisjoint(pins) or "demo_count" not in task.genes
-    return Scope(
-        task, gateway, splits.train, texts, genes, [gene for gene in GENES if gene in pinned], not frozen_demos
-    )
 
 
 def _write_examples(journal: Journal, splits: Splits) -> None:

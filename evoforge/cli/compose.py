@@ -20,15 +20,17 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from evoforge.cli.config import RunConfig
+from evoforge.cli.config import RunConfig, SharedConfig
 from evoforge.errors import UsageError
 
 _OPEN_GROUPS = ("harness.", "archive.ranges.", "models.price.")  # their keys are checked where they are read
 
 
-def compose(overrides: Sequence[str], folder: Path | None, *, sweep: bool = False) -> DictConfig:
+def compose(
+    overrides: Sequence[str], folder: Path | None, *, sweep: bool = False, schema: type[SharedConfig] = RunConfig
+) -> DictConfig:
     """The config that the overrides describe. The user's folder of configs comes before the packaged one."""
-    with _hydra(folder, overrides) as hydra:
+    with _hydra(folder, schema) as hydra:
         config = hydra.compose_config("config", _spelt(overrides), RunMode.MULTIRUN if sweep else RunMode.RUN)
     with open_dict(config):
         del config["hydra"]
@@ -42,7 +44,7 @@ def launch_sweep(
     scratch = out / ".hydra"
     quoted = str(scratch).replace("\\", "/").replace("'", "\\'")
     try:
-        with _hydra(folder, overrides) as hydra:
+        with _hydra(folder, RunConfig) as hydra:
             batches = hydra.multirun(
                 "config", job, [*_spelt(overrides), f"hydra.sweep.dir='{quoted}'"], with_log_configuration=False
             )
@@ -52,8 +54,8 @@ def launch_sweep(
 
 
 @contextmanager
-def _hydra(folder: Path | None, overrides: Sequence[str]) -> Iterator[Hydra]:
-    ConfigStore.instance().store("schema", RunConfig)
+def _hydra(folder: Path | None, schema: type[SharedConfig]) -> Iterator[Hydra]:
+    ConfigStore.instance().store("schema", schema)
     path = create_config_search_path("pkg://evoforge.configs")
     if folder is not None and not folder.is_dir():
         raise UsageError(f"There is no config folder {folder}.")
@@ -64,7 +66,7 @@ def _hydra(folder: Path | None, overrides: Sequence[str]) -> Iterator[Hydra]:
     try:
         yield Hydra.create_main_hydra2("evoforge", path)
     except (HydraException, OmegaConfBaseException) as error:
-        raise UsageError(_explain(error)) from None
+        raise UsageError(_explain(error, schema)) from None
     finally:
         GlobalHydra.instance().clear()
 
@@ -82,10 +84,10 @@ def _spelt(overrides: Sequence[str]) -> list[str]:
     return spelt
 
 
-def _explain(error: BaseException) -> str:
+def _explain(error: BaseException, schema: type[SharedConfig]) -> str:
     text = str(error).strip()
     if match := re.search(r"Could not override '([\w.]+)'", text):
-        keys = list(_keys(asdict(RunConfig())))
+        keys = list(_keys(asdict(schema())))
         close = difflib.get_close_matches(match[1], keys, n=1)
         return f"There is no setting {match[1]}. " + (
             f"Did you mean {close[0]}?" if close else "See docs/configuration.md."

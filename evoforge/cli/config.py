@@ -29,16 +29,9 @@ class _Models(ModelSettings):
 
 
 @dataclass
-class RunConfig:
-    """Hydra's schema. `prompt` and `response_format` name files: text never passes through Hydra."""
+class SharedConfig:
+    """The keys of every command that starts a search."""
 
-    data: DataSettings = field(default_factory=DataSettings)
-    prompt: str | None = None
-    metric: str = "exact"
-    evaluator: str | None = None
-    response_format: str | None = None
-    harness: dict[str, Any] = field(default_factory=dict)
-    timeout: float = 300.0
     models: _Models = field(default_factory=_Models)
     budget: Limits = field(default_factory=Limits)
     search: SearchSettings = field(default_factory=SearchSettings)
@@ -47,6 +40,19 @@ class RunConfig:
     seed: int = 0
     out: str | None = None
     resume: str = "never"
+
+
+@dataclass
+class RunConfig(SharedConfig):
+    """The keys of `run`. `prompt` and `response_format` name files: text never passes through Hydra."""
+
+    data: DataSettings = field(default_factory=DataSettings)
+    prompt: str | None = None
+    metric: str = "exact"
+    evaluator: str | None = None
+    response_format: str | None = None
+    harness: dict[str, Any] = field(default_factory=dict)
+    timeout: float = 300.0
 
 
 def evolve_arguments(config: DictConfig) -> dict[str, Any]:

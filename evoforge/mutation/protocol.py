@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any, Protocol
 
 from evoforge.data.example import Example
-from evoforge.genome import Edit, Genome
+from evoforge.errors import UsageError
+from evoforge.genome import GENES, Edit, Genome
 from evoforge.models import Gateway, Usage
 from evoforge.tasks.protocol import Rollout, Task
+
+_DEMO_GENES = ("demo_count", "demo_selection")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,23 @@ class Scope:
     genes: Mapping[str, Sequence[Any]]
     pinned: Sequence[str]
     demos: bool
+
+    @classmethod
+    def pinning(cls, task: Task, gateway: Gateway, train: Sequence[Example], pins: Sequence[str]) -> Scope:
+        """A pin is a text, a gene, a pattern such as `tool:search*`, or one of `harness`, `demos`, `texts`, `tools`."""
+        names = list(task.seed.texts)
+        groups = {"harness": GENES, "demos": _DEMO_GENES, "texts": names, "tools": fnmatch.filter(names, "tool:*")}
+        pinned: set[str] = set()
+        for pin in pins:
+            found = [pin] if pin in names else groups.get(pin) or fnmatch.filter([*names, *GENES], pin)
+            if not found:
+                known = ", ".join([*names, *(group for group in groups if groups[group]), *GENES])
+                raise UsageError(f"search.pin names {pin!r}, which is no text or gene. Choose from {known}.")
+            pinned.update(found)
+        texts = [name for name in names if name not in pinned]
+        genes = {gene: values for gene, values in task.genes.items() if gene not in pinned}
+        demos = "demo_count" in task.genes and {"harness", "demos"}.isdisjoint(pins)
+        return cls(task, gateway, train, texts, genes, [gene for gene in GENES if gene in pinned], demos)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from ribs.archives import GridArchive
 
 from evoforge.genome import Genome
 from evoforge.models import Usage
@@ -74,6 +73,8 @@ class Archive:
     """
 
     def __init__(self, ranges: Mapping[str, tuple[float, float]], settings: ArchiveSettings) -> None:
+        from ribs.archives import GridArchive  # it takes seconds, and imports torch if that is installed
+
         self.ranges, self._settings = ranges, settings
         self._grid = GridArchive(
             solution_dim=1,

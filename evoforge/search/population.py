@@ -47,7 +47,7 @@ class Variant:
     @cached_property
     def setup(self) -> str:
         """What it shares with the variants that differ from it in text alone."""
-        return digest([self.genome.harness.to_json(), self.genome.demos])
+        return digest({**self.genome.to_json(), "texts": None})
 
 
 @dataclass(frozen=True)
