@@ -7,7 +7,7 @@ from collections.abc import Callable
 from random import Random
 
 from evoforge.search.population import Variant
-from evoforge.tasks.protocol import Rollout
+from evoforge.tasks.protocol import Rollout, Task
 
 _KEPT = 200  # recent results for each setup
 
@@ -15,15 +15,15 @@ _KEPT = 200  # recent results for each setup
 class Evidence:
     """The latest result of each train example, for each setup: variants that differ in text alone share them."""
 
-    def __init__(self, perfect_score: float, explains: Callable[[Rollout], bool]) -> None:
-        self._perfect, self._explains = perfect_score, explains
+    def __init__(self, perfect_score: float, task: Task) -> None:
+        self._perfect, self._task = perfect_score, task
         self._highest = -float("inf")
         self._latest: defaultdict[str, dict[str, Rollout]] = defaultdict(dict)
         self._shown = Counter[str]()
 
     def add(self, variant: Variant, rollout: Rollout) -> None:
         self._highest = max(self._highest, rollout.score)
-        latest = self._latest[variant.setup]
+        latest = self._of(variant)
         latest.pop(rollout.example.id, None)
         latest[rollout.example.id] = rollout
         if len(latest) > _KEPT:
@@ -35,7 +35,7 @@ class Evidence:
 
     def failures(self, parent: Variant, count: int, expected: Callable[[str], float], rng: Random) -> list[Rollout]:
         """Failures that have been shown least: first one of each of the commonest causes, the surest first."""
-        found = [r for r in self._latest[parent.setup].values() if self.failed(r) and self._explains(r)]
+        found = [r for r in self._of(parent).values() if self.failed(r) and self._task.explains(r)]
         found = [r for r in found if r.example.id not in parent.genome.demos]
         spread = max((r.score for r in found), default=0) - min((r.score for r in found), default=0) or 1.0
         found.sort(key=lambda r: (self._shown[r.example.id], expected(r.example.id) + 0.1 * spread * rng.random()))
@@ -48,7 +48,10 @@ class Evidence:
 
     def passes(self, parent: Variant, count: int) -> list[Rollout]:
         """Recent rollouts with the best scores."""
-        return sorted(self._latest[parent.setup].values(), key=lambda rollout: rollout.score)[-count:]
+        return sorted(self._of(parent).values(), key=lambda rollout: rollout.score)[-count:]
 
     def mark_shown(self, ids: list[str]) -> None:
         self._shown.update(ids)
+
+    def _of(self, variant: Variant) -> dict[str, Rollout]:
+        return self._latest[variant.id if self._task.exact else variant.setup]

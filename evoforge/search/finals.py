@@ -46,8 +46,7 @@ class Finals:
                 winner = tied[0]
                 state.population.reached(winner.id, "final", "it tied with a finalist whose gain is model-specific")
         state.report(winner)
-        mine, theirs = (state.rollouts.of(variant.genome) for variant in (winner, seed))
-        pairs = [(theirs[e.id], mine[e.id]) for e in state.kept_val if e.id in mine and e.id in theirs]
+        pairs = self._both_ran(winner, state.kept_val)
         gain = self._gain(pairs).mean if pairs else state.estimates.score(winner) - state.estimates.score(seed)
         return {"winner": winner.id, "challenger": None, "val_gain": gain}
 
@@ -56,15 +55,20 @@ class Finals:
         state, seed = self._state, self._state.seed
         pairs = await self._paired(seed.genome, winner.genome, state.splits.test[: self._plan.test_rows], "test")
         result: dict[str, Any] = {"test_rows": len(pairs), "test": {}, "gain": None}
+        own = None if winner is seed else state.task.verdict(self._both_ran(winner, state.splits.train), pairs)
         if not pairs:
-            return {**result, "verdict": "rejected_no_fix" if winner is seed else "untested"}
+            return {**result, "verdict": own or ("rejected_no_fix" if winner is seed else "untested")}
         weights = [first.example.weight for first, _ in pairs]
         for variant, side in zip((seed, winner), zip(*pairs, strict=True), strict=True):
             result["test"][variant.id] = score_interval([r.score for r in side], weights, *self._range(pairs))._asdict()
         if val_gain is None:
             return {**result, "verdict": "rejected_no_fix"}
         gain = self._gain(pairs)
-        return {**result, "gain": gain._asdict(), "verdict": verdict_for(gain, val_gain)}
+        return {**result, "gain": gain._asdict(), "verdict": own or verdict_for(gain, val_gain)}
+
+    def _both_ran(self, winner: Variant, rows: Sequence[Example]) -> Pairs:
+        theirs, mine = (self._state.rollouts.of(variant.genome) for variant in (self._state.seed, winner))
+        return [(theirs[row.id], mine[row.id]) for row in rows if row.id in theirs and row.id in mine]
 
     def _finalists(self) -> list[Variant]:
         return [entry.variant for entry in self._state.archive.contenders if entry.variant is not self._state.seed]

@@ -154,6 +154,6 @@ class Search:
         best = state.archive.elites[0].objective + _PROGRESS * len(state.archive.elites)
         if not self._record[0] or best > self._record[1] + _PROGRESS / 2:
             self._record = (spent.rollouts, best)
-        if spent.rollouts - self._record[0] > min(_LONGEST_STALL, _STALL * len(state.order)):
+        if spent.rollouts - self._record[0] > min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order))):
             return "the data can no longer tell candidates apart"
         return "there is nothing new left to try" if self._idle >= _IDLE else ""

@@ -66,6 +66,7 @@ class Population:
     """The variants and ideas of a run, by id and in the order in which they were made."""
 
     journal: Journal
+    exact: bool
     ideas: dict[str, Idea] = field(default_factory=dict)
     variants: dict[str, Variant] = field(default_factory=dict)
     candidates: dict[str, Variant] = field(default_factory=dict)
@@ -86,7 +87,8 @@ class Population:
         if genome.id in self.variants:
             return self.variants[genome.id]
         edits = frozenset(edits)
-        return Variant(genome, edits, frozenset(genome.demos).union(*(self.ideas[id].shown for id in edits)))
+        shown = (self.ideas[id].shown for id in edits if not self.exact)
+        return Variant(genome, edits, frozenset(genome.demos).union(*shown))
 
     def toggled(self, base: Variant, toggles: Iterable[str]) -> Variant:
         """The base with each of these edits taken out if it has it, and put in if not, as far as they fit."""

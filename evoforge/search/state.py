@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from random import Random
 
@@ -13,6 +14,7 @@ from evoforge.search.archive import Archive, Behaviour, behaviour, ranges_around
 from evoforge.search.bandit import Bandit
 from evoforge.search.estimates import Estimates
 from evoforge.search.evidence import Evidence
+from evoforge.search.exact import ExactScores
 from evoforge.search.novelty import Novelty
 from evoforge.search.population import Population, Variant
 from evoforge.search.rollouts import Rollouts
@@ -48,9 +50,11 @@ class State:
         self.task, self.splits, self.budget, self.journal, self.settings = task, splits, budget, journal, settings
         self.archive_settings = archive_settings
         self.rng = Random(seed)
-        self.population = Population(journal)
-        self.estimates = Estimates(self.population)
-        self.evidence = Evidence(settings.perfect_score, task.explains)
+        if task.exact:
+            self.settings = replace(settings, together=False, staging=False)
+        self.population = Population(journal, task.exact)
+        self.estimates = (ExactScores if task.exact else Estimates)(self.population)
+        self.evidence = Evidence(settings.perfect_score, task)
         self.novelty = Novelty()
         self.bandits = {kind: Bandit(self.rng, learns=settings.bandit) for kind in ("operator", "reflector")}
         self.rollouts = Rollouts(task, splits, budget, journal, concurrency)

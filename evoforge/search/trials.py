@@ -64,6 +64,8 @@ class Trials:
     async def round(self) -> bool:
         """Run one round. False if nothing is in doubt, or no example is left to settle it."""
         state = self._state
+        if state.task.exact:
+            return False
         self._rounds += 1
         examples, jobs = self._examples(_PAIRS * _EXAMPLES), list[Job]()
         for start in range(0, len(examples), _EXAMPLES):
