@@ -9,10 +9,11 @@ from evoforge.errors import UsageError
 from evoforge.tasks.loading import load_function
 from evoforge.tasks.metrics.fields import JsonFields
 from evoforge.tasks.metrics.function import FunctionMetric
+from evoforge.tasks.metrics.judge import Judge
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import F1, Contains, Exact, Number, Regex
 
-__all__ = ["METRICS", "Grade", "Metric", "make_metric"]
+__all__ = ["METRICS", "Grade", "Judge", "Metric", "make_metric"]
 
 METRICS: dict[str, Metric] = {m.name: m for m in (Exact(), Contains(), Regex(), Number(), F1(), JsonFields())}
 
