@@ -12,6 +12,7 @@ from evoforge.api.blocking import run_blocking
 from evoforge.api.launch import Job, launch
 from evoforge.api.settings import Settings, read_group
 from evoforge.data import DataSettings, Splits, load_splits
+from evoforge.data.paths import lasting_path
 from evoforge.data.rows import wrap_rows
 from evoforge.errors import UsageError
 from evoforge.models import Budget, Gateway
@@ -128,7 +129,7 @@ def _data_config(data: Any) -> dict[str, Any] | None:
     settings = {} if isinstance(data, Splits) else dict(vars(_data_settings(data)))
     if not settings or not all(isinstance(settings[side], str | os.PathLike | None) for side in _SOURCES):
         return None
-    return settings | {side: str(Path(settings[side]).expanduser().resolve()) for side in _SOURCES if settings[side]}
+    return settings | {side: lasting_path(settings[side]) for side in _SOURCES if settings[side]}
 
 
 def _reference(function: Any) -> str | None:

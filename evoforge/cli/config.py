@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
 from evoforge.data import DataSettings
+from evoforge.data.paths import PACKAGED, packaged_path
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 
-PACKAGED = "pkg://"
 NO_PROMPT = "Give the answer to the input, and nothing else."
 
 
@@ -80,13 +79,6 @@ def evolve_arguments(config: DictConfig) -> dict[str, Any]:
     if arguments["response_format"]:
         arguments["response_format"] = _read_json(Path(arguments["response_format"]))
     return arguments
-
-
-def packaged_path(path: str) -> Path:
-    """A path as it is, or for `pkg://NAME` that file among the packaged configs."""
-    return (
-        Path(str(files("evoforge.configs") / path.removeprefix(PACKAGED))) if path.startswith(PACKAGED) else Path(path)
-    )
 
 
 def _packaged_config(name: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from evoforge.data.columns import column_key
 from evoforge.data.documents import json_records, yaml_records
+from evoforge.data.paths import packaged_path
 from evoforge.data.settings import DataSettings
 from evoforge.data.tables import csv_rows, workbook_rows
 from evoforge.data.values import Row, is_blank
@@ -34,7 +35,7 @@ def source_name(source: Any) -> str:
 
 def read_rows(source: Any, settings: DataSettings) -> list[Row]:
     if isinstance(source, str | os.PathLike):
-        found = _file_rows(Path(source).expanduser(), settings)
+        found = _file_rows(packaged_path(source), settings)
     else:
         found = _as_rows((f"the data, row {number}", item) for number, item in enumerate(_items(source), 1))
     rows = list(islice(found, MAX_ROWS + 1))
