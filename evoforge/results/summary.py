@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from evoforge.genome import Genome
+from evoforge.results.axes import AXES, figure
 from evoforge.results.candidate import Candidate
+from evoforge.results.diff import genes, shown
 from evoforge.results.run import Run
 
 MEANINGS = {
@@ -18,10 +20,12 @@ MEANINGS = {
     "skipped_all_clean": "the seed has no failures to fix",
     "skipped_no_llm": "no operator can work without a reflection model; set models.reflect",
 }
+_HEADINGS = {"cost": "$/1000", "latency": "ms", "tokens": "tokens", "length": "characters"}
+_MOST_ROWS = 30
 
 
 def summary(run: Run) -> str:
-    return "\n".join([*_archive(run), *verdict_lines(run), _spent(run)])
+    return "\n".join([*_archive(run), *verdict_lines(run), spent_line(run)])
 
 
 def verdict_lines(run: Run) -> list[str]:
@@ -53,19 +57,18 @@ def verdict_lines(run: Run) -> list[str]:
 
 
 def describe(genome: Genome, seed: Genome) -> str:
-    """In a few words, how a genome differs from the seed."""
+    """In a few words, how a genome differs from the seed, or from any other."""
     harness, parts = genome.harness, []
-    if genome.texts != seed.texts:
-        parts.append("new text")
-    if (genome.demos, harness.demo_count, harness.demo_selection) != (
-        seed.demos,
-        seed.harness.demo_count,
-        seed.harness.demo_selection,
-    ):
-        parts.append(f"{harness.demo_count} {harness.demo_selection} demos")
-    changed = {gene: value for gene, value in vars(harness).items() if value != getattr(seed.harness, gene)}
-    parts += [f"{gene}={value}" for gene, value in changed.items() if not gene.startswith("demo_")]
-    return ", ".join(parts) or ("the seed" if genome == seed else "new tools")
+    if texts := [name for name, text in genome.texts.items() if text != seed.texts.get(name)]:
+        parts.append("new text" if len(genome.texts) == 1 else f"new {texts[0] if len(texts) == 1 else 'texts'}")
+    before, after = genes(seed), genes(genome)
+    changed = [gene for gene in before | after if before.get(gene) != after.get(gene)]
+    if any(gene.startswith("demo") for gene in changed):
+        parts.append(f"{harness.demo_count} {harness.demo_selection} demos" if harness.demo_count else "no demos")
+    for gene in changed:
+        if not gene.startswith("demo"):
+            parts.append(f"{gene}={shown(after[gene])}" if gene in vars(harness) else f"new {gene.partition('.')[0]}")
+    return ", ".join(dict.fromkeys(parts)) or "no change"
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -73,37 +76,71 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
+def estimate(candidate: Candidate) -> str:
+    return "-" if candidate.score is None else f"{candidate.score:.3f} ± {candidate.error:.3f}"
+
+
+def measures(candidate: Candidate) -> str:
+    """A candidate's estimate and behaviour, as part of a sentence."""
+    known = [
+        AXES[axis].text(value)
+        for axis in ("cost", "latency", "tokens")
+        if (value := getattr(candidate, axis)) is not None
+    ]
+    return ", ".join([f"search estimate {estimate(candidate)} from {candidate.rollouts} rollouts", *known])
+
+
+def standing(run: Run, candidate: Candidate) -> str:
+    """How far a candidate's score can be trusted, in a sentence or two."""
+    tested = "" if candidate.test_score is None else f" It scored {candidate.test_score:.3f} on the sealed test."
+    specific = " Its gain reversed on a held-out model." * bool(candidate.model_specific)
+    if run.verdict is None:
+        return f"The run is {run.state} and has no verdict, so this is only a search estimate."
+    if candidate is run.seed:
+        kept = f", which the verdict keeps: {MEANINGS[run.verdict]}" if candidate is run.recommended else ""
+        return f"This is the seed{kept}.{tested}"
+    if candidate is run.best:
+        return f"This is the winner. Verdict: {run.verdict} ({MEANINGS[run.verdict]}).{tested}{specific}"
+    if candidate is run.challenger:
+        return f"This is the best challenger, and is unproven: it did not beat the seed with confidence.{specific}"
+    return f"This agent is unproven: it was not run on the sealed test, and search estimates tend to flatter.{specific}"
+
+
+def elite_rows(run: Run, elites: Sequence[Candidate]) -> list[list[str]]:
+    """A header, then a row for each. A behaviour that none of them has is left out."""
+    axes = [axis for axis in _HEADINGS if any(getattr(elite, axis) is not None for elite in elites)]
+    axes = [axis for axis in axes if axis != "length" or "tokens" not in axes or axis in run.edges]
+    rows = [["elite", "search estimate", "rollouts", *(_HEADINGS[axis] for axis in axes), "agent"]]
+    for elite in elites:
+        assert elite.genome is not None and run.seed is not None and run.seed.genome is not None
+        behaviour = (AXES[axis].number(getattr(elite, axis)) for axis in axes)
+        change = "the seed" if elite is run.seed else describe(elite.genome, run.seed.genome)
+        rows.append([elite.id + "*" * (elite is run.best), estimate(elite), str(elite.rollouts), *behaviour, change])
+    return rows
+
+
 def _archive(run: Run) -> list[str]:
-    archive, seed = run.last("archive"), run.seed
-    if archive is None or seed is None:
+    archive = run.last("archive")
+    if archive is None:
         return []
-
-    def row(elite: Candidate) -> list[str]:
-        assert elite.genome is not None and seed.genome is not None
-        return [
-            elite.id + "*" * (elite is run.best),
-            f"{elite.score:.3f} ± {elite.error:.3f}",
-            str(elite.rollouts),
-            "-" if elite.cost is None else f"{1000 * elite.cost:.3g}",
-            "-" if elite.latency is None else f"{1000 * elite.latency:.0f}",
-            "-" if elite.tokens is None else f"{elite.tokens:.0f}",
-            describe(elite.genome, seed.genome),
-        ]
-
-    header = ["elite", "search estimate", "rollouts", "$/1000", "ms", "tokens", "agent"]
     title = (
         f"Archive: {len(run.elites)} cells from {len(run.candidates)} candidates "
-        f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f})"
+        f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f}){'; * is the winner' * bool(run.best)}"
     )
-    return [title, *table([header, *map(row, run.elites)]), ""]
+    listed = run.elites[:_MOST_ROWS]
+    more = [f"and {len(run.elites) - len(listed)} more: see `evoforge report`"] * (len(run.elites) > len(listed))
+    listed += [run.best] if run.best and run.best.score is not None and run.best not in listed else []
+    return [title, *table(elite_rows(run, listed)), *more, ""]
 
 
 def _interval(interval: Mapping[str, float], sign: str) -> str:
     return "{mean:{0}.3f} (95%: {low:{0}.3f} to {high:{0}.3f})".format(sign, **interval)
 
 
-def _spent(run: Run) -> str:
+def spent_line(run: Run) -> str:
     spent, plan = run.spent, run.last("plan") or {}
     tokens = "tokens unknown" if spent["tokens"] is None else f"{spent['tokens']:,} tokens"
-    usd = "cost unknown" if spent["usd"] is None else f"${spent['usd']:.4f}{' (notional)' * plan.get('notional', 0)}"
+    usd = (
+        "cost unknown" if spent["usd"] is None else f"${figure(spent['usd'])}{' (notional)' * plan.get('notional', 0)}"
+    )
     return f"Spent: {spent['rollouts']:,} rollouts, {tokens}, {usd}, {spent['seconds']:.0f} s."
