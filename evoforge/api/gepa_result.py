@@ -17,23 +17,32 @@ class OptimizeResult:
 
     Attributes:
         run: The evoforge run, with the verdict, the archive and the whole lineage.
-        val_aggregate_scores: Search estimates. No candidate is run on all of the valset.
+        val_aggregate_scores: The plain mean of a candidate that was run on all of the valset, and the search's
+            estimate for any other.
         best_idx: The winner. It is the seed unless something beat that with confidence.
     """
 
-    def __init__(self, run: Run, val_ids: Sequence[str], single_text: bool) -> None:
+    def __init__(self, run: Run, val_ids: Sequence[str], seed: int, single_text: bool = False) -> None:
         assert run.best is not None
         self.run, self._single = run, single_text
         self._val = {id: place for place, id in enumerate(val_ids)}
         kept = [candidate for candidate in run.candidates.values() if candidate.score is not None]
         self._places = {candidate.id: place for place, candidate in enumerate(kept)}
-        self.candidates = [dict(candidate.genome.texts) for candidate in kept if candidate.genome]
+        self._texts = [dict(candidate.genome.texts) for candidate in kept if candidate.genome]
         self.parents = [self._parents(candidate) for candidate in kept]
-        self.val_aggregate_scores = [candidate.score or 0.0 for candidate in kept]
+        scores = [rollout["score"] for rollouts in self._rollouts for rollout in rollouts]
+        self.val_aggregate_scores = [
+            fmean(found.values()) if len(found) == len(val_ids) else min(max(c.score or 0.0, min(scores)), max(scores))
+            for c, found in zip(kept, self.val_subscores, strict=True)
+        ]
         self.best_idx = self._places[run.best.id]
-        self.num_candidates = len(kept)
+        self.num_candidates, self.num_val_instances, self.seed = len(kept), len(val_ids), seed
         self.total_metric_calls = int(run.spent["rollouts"] or 0)
         self.run_dir = None if run.folder is None else str(run.folder)
+
+    @cached_property
+    def candidates(self) -> list[Any]:
+        return self._texts
 
     @property
     def best_candidate(self) -> Any:
@@ -65,7 +74,8 @@ class OptimizeResult:
         return means if any(means) else None
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name[0] != "_" and name != "run"}
+        plain = {name: value for name, value in vars(self).items() if name[0] != "_" and name != "run"}
+        return {**plain, "candidates": self._texts, "val_subscores": self.val_subscores}
 
     @cached_property
     def _rollouts(self) -> list[list[Event]]:

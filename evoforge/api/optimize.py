@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from evoforge.api.blocking import run_blocking
-from evoforge.api.gepa_arguments import read_gepa_arguments
+from evoforge.api.gepa_arguments import gepa_splits, read_gepa_arguments, warn_of_default_cap
 from evoforge.api.gepa_result import OptimizeResult
 from evoforge.api.launch import Job, launch
 from evoforge.api.settings import Settings, read_group
-from evoforge.data import Splits
-from evoforge.data.rows import wrap_rows
 from evoforge.errors import UsageError
 from evoforge.models import Budget, Gateway, Limits
 from evoforge.models.threads import Caller, in_thread
-from evoforge.tasks.adapter import AdapterTask
+from evoforge.tasks.adapter import AdapterTask, forgiving
 from evoforge.tasks.evaluator import Calling, EvaluatorTask, named_texts
 from evoforge.tasks.protocol import Task
 from evoforge.tasks.system_prompt import SystemPromptTask
@@ -70,10 +67,7 @@ def optimize(
         raise UsageError("Give reflection_lm, or an adapter with propose_new_texts, so that new texts can be written.")
     if settings.concurrency is None:
         settings = replace(settings, concurrency=_HOSTED_CONCURRENCY if isinstance(task_lm, str) else 1)
-    seen = Counter[str]()
-    splits = Splits(*(wrap_rows(() if rows is None else rows, seen) for rows in (trainset, valset, testset)))
-    if not splits.train:
-        raise UsageError("trainset is empty. Give at least a few examples.")
+    splits = gepa_splits(trainset, valset, testset)
 
     def job(on_this_thread: Caller) -> Job:
         call = in_thread if task_lm is None and settings.concurrency != 1 else on_this_thread
@@ -88,12 +82,15 @@ def optimize(
                 assert evaluator is not None
                 task = EvaluatorTask(seed_candidate, evaluator, budget, Calling(call, capped=capped))
             if proposer is not None:
-                task.propose = lambda genome, records: call(
-                    lambda: proposer(dict(genome.texts), records, list(records))
+                task.propose = forgiving(
+                    lambda genome, records: call(lambda: proposer(dict(genome.texts), records, list(records))),
+                    "The proposer",
                 )
             return task
 
         return Job(make_task, splits)
 
     run = run_blocking(lambda call: launch(job(call), settings))
-    return OptimizeResult(run, [example.id for example in splits.val or splits.train], isinstance(seed_candidate, str))
+    warn_of_default_cap(run, settings)
+    val_ids = [example.id for example in splits.val or splits.train]
+    return OptimizeResult(run, val_ids, settings.seed, single_text=isinstance(seed_candidate, str))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import math
@@ -58,8 +59,7 @@ class EvaluatorTask(Task):
         self._single = isinstance(seed, str)
         self.seed = Genome(named_texts(seed))
         self._evaluator, self._budget, self._calling = evaluator, budget, calling
-        parameters = inspect.signature(evaluator).parameters.values()
-        self._by_name = any(p.kind is p.VAR_KEYWORD or (p.name == "example" and p.kind > 0) for p in parameters)
+        self._by_name = _takes_example_by_name(evaluator)
 
     async def run(self, genome: Genome, example: Example) -> Rollout:
         started = time.perf_counter()
@@ -92,8 +92,7 @@ class EvaluatorTask(Task):
         )
 
     def describe(self) -> dict[str, Any]:
-        name = getattr(self._evaluator, "__name__", type(self._evaluator).__name__)
-        return {"kind": "evaluator", "metric": {"name": name, "source": source_digest(self._evaluator)}}
+        return {"kind": "evaluator", "metric": describe_function(self._evaluator)}
 
     async def _evaluate(self, candidate: Any, example: Example) -> Any:
         call = functools.partial(self._evaluator, candidate)
@@ -120,6 +119,10 @@ def named_texts(seed: str | Mapping[str, str]) -> dict[str, str]:
     return dict(texts)
 
 
+def describe_function(function: Callable[..., Any]) -> dict[str, Any]:
+    return {"name": getattr(function, "__name__", type(function).__name__), "source": source_digest(function)}
+
+
 def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
@@ -129,6 +132,17 @@ def checked_score(score: Any, source: str) -> float:
     if isinstance(score, str | bytes) or not hasattr(score, "__float__") or not math.isfinite(float(score)):
         raise UsageError(f"{source} gave the score {score!r:.80}. Give a finite number, where higher is better.")
     return float(score)
+
+
+def _takes_example_by_name(evaluator: Callable[..., Any]) -> bool:
+    signature = inspect.signature(evaluator)
+    with contextlib.suppress(TypeError):
+        signature.bind(None, example=None)
+        return True
+    with contextlib.suppress(TypeError):
+        signature.bind(None, None)
+        return False
+    raise UsageError(f"The evaluator must take (candidate, example), and it takes {signature}.")
 
 
 def _usage(info: Mapping[str, Any], took: float) -> Usage:
