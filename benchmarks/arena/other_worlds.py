@@ -4,6 +4,9 @@
 
 Some only change the rules. The others break an assumption that the public worlds grant: that a line keeps
 its wording, that lines add up, or that a good line fixes the failure it was written for.
+
+The stored GEPA curves are rougher than the public ones: "tuned" is the best of the six SETTINGS below, not of
+16, and each curve records its number of seeds, 8 or 16. With few seeds, picking the best setting favours GEPA.
 """
 
 from __future__ import annotations
