@@ -9,6 +9,7 @@ from typing import Any
 from evoforge.cli.common import emit
 from evoforge.results import load, load_sweep
 from evoforge.results.summary import summary, table
+from evoforge.results.sweep import csv_beside
 
 _ID = "a candidate's id or the start of one, or `seed` or `best`"
 _WIDEST_CELL = 100
@@ -82,11 +83,11 @@ def report(args: Namespace) -> None:
         emit(args, {"report": str(path)}, f"Wrote {path}")
         return
     path = sweep.report(args.out or sweep.folder or "sweep-report.html")
-    lines = [f"Wrote {path} and {path.with_suffix('.csv')}"]
+    lines = [f"Wrote {path} and {csv_beside(path)}"]
     lines += [f"Unfinished, and left out: {name} ({state})" for name, state in sweep.unfinished.items()]
     emit(
         args,
-        {"report": str(path), "csv": str(path.with_suffix(".csv")), "unfinished": sweep.unfinished},
+        {"report": str(path), "csv": str(csv_beside(path)), "unfinished": sweep.unfinished},
         "\n".join(lines),
     )
 

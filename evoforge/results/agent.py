@@ -52,9 +52,10 @@ class Agent:
             if event["split"] == "train" and (retrieves or event["id"] in genome.demos)
         ]
         settings = run.config["models"]
-        entries = {_name(entry): entry for role in ROLES for entry in settings[role]}
-        genes = list(vars(genome.harness).values())
-        used = [entry for name, entry in entries.items() if name in genes] or settings["task"][:1]
+        entries = [e if isinstance(e, Mapping) else {"name": e} for role in ROLES for e in settings[role]]
+        genes, priced = list(vars(genome.harness).values()), (run.last("plan") or {}).get("models", {})
+        named = {entry["name"]: entry for entry in [e for e in entries if e["name"] in genes] or entries[:1]}
+        used = [{**entry, "price": priced.get(name, entry).get("price")} for name, entry in named.items()]
         stored = {
             "evoforge_agent": FORMAT,
             "measured": {**candidate.measured(), "standing": standing(run, candidate)},
@@ -108,13 +109,12 @@ class Agent:
         stored = self.stored["models"]
         task = given.get("task", stored["task"])
         if "task" not in given:
-            if lost := [_name(entry) for entry in task if isinstance(entry, Mapping) and "function" in entry]:
+            if lost := [entry["name"] for entry in task if "function" in entry]:
                 raise UsageError(
                     f"{lost[0]} is a Python function, which a file cannot hold. In Python, pass it again: "
                     "models={'task': [function]}."
                 )
-            if given.get("api_base"):
-                task = [{**entry, "api_base": None} if isinstance(entry, Mapping) else entry for entry in task]
+            task = [{**entry, **dict.fromkeys(given.keys() & {"api_base", "price"})} for entry in task]
         settings = ModelSettings(**{**stored, **given, "task": task, "reflect": [], "holdout": []})
         specs = list(settings.resolve()[1].values())
         if len(specs) == 1 and specs[0].function and self.genome.harness.model:  # a lone function, whatever its name
@@ -137,7 +137,3 @@ def load_agent(path: str | os.PathLike[str], models: Models = None) -> Agent:
         raise
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{path} is not an agent file, or is damaged. Write one with `evoforge export`.") from None
-
-
-def _name(entry: Any) -> str:
-    return str(entry["name"] if isinstance(entry, Mapping) else entry)

@@ -35,3 +35,8 @@ def figure(value: float, digits: int = 3) -> str:
         return f"{value:g}"
     text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def score_text(score: float, decimals: int = 3) -> str:
+    """Scores are mostly shares of 1, but may be on any scale."""
+    return f"{score:.{decimals}f}" if not score or 10**-decimals <= abs(score) < 100 else figure(score, decimals)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evoforge.data import Example, as_text
-from evoforge.journal import parse_events
 
 if TYPE_CHECKING:
     from evoforge.results.run import Run
@@ -44,7 +43,7 @@ def failures(run: Run, ids: Collection[str]) -> dict[str, list[Failure]]:
     perfect = run.config["search"]["perfect_score"]
     examples = {event["id"]: event for event in run.events("example")}
     found: dict[str, list[Failure]] = {id: [] for id in ids}
-    for rollout in parse_events(run.lines, "rollout"):
+    for rollout in run.events("rollout"):
         if rollout["genome"] in found and rollout["score"] < perfect and rollout["split"] != "test":
             example = examples[rollout["example"]]
             found[rollout["genome"]].append(

@@ -12,6 +12,7 @@ from typing import Any
 from evoforge.data.columns import PLACEHOLDER, placeholders
 from evoforge.errors import UsageError
 from evoforge.genome import Genome
+from evoforge.models.settings import LOCAL
 from evoforge.results.agent import Agent
 from evoforge.results.candidate import Candidate
 from evoforge.results.summary import measures, standing
@@ -21,10 +22,12 @@ _IN_A_REQUEST = {"model", "temperature", "top_p", "max_tokens", "tool_choice"}
 
 @dataclass(frozen=True)
 class Export:
-    """Attributes:
-    content: The prompt as a text, or JSON.
-    missing: The parts of the harness that this form cannot carry.
-    note: What the content is known to score, or why that is not known.
+    """One elite in one form.
+
+    Attributes:
+        content: The prompt as a text, or JSON.
+        missing: The parts of the harness that this form cannot carry.
+        note: What the content is known to score, or why that is not known.
     """
 
     id: str
@@ -81,6 +84,8 @@ def _messages(candidate: Candidate) -> tuple[Any, list[str]]:
     for name in ("temperature", "top_p", "max_tokens", "response_format", "tools", "tool_choice"):
         if (value := getattr(request, name, None)) not in (None, (), []):
             body[name] = value
+    if (model := agent.stored["models"]["task"][0]).get("params") and not model["name"].startswith(LOCAL):
+        body |= model["params"]
     return body, _beyond(genome, _IN_A_REQUEST & body.keys() | ({"demos"} if genome.demos else set()))
 
 

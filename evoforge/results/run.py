@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evoforge.results.selection import Choice, Priority
 
 UNITS = ("rollouts", "tokens", "usd", "seconds")
+_BULK = ("start", "reserve", "call", "rollout")  # nearly all of a journal, which most questions need not go through
 
 
 class Queryable:
@@ -51,10 +52,10 @@ class Run(Queryable):
 
     def events(self, *kinds: str) -> Iterator[Event]:
         """The journal's events of these kinds, in order (see docs/journal.md)."""
-        return parse_events(self.lines, *kinds)
+        return parse_events(self._lines_for(kinds), *kinds)
 
     def last(self, kind: str) -> Event | None:
-        return next(parse_events(reversed(self.lines), kind), None)
+        return next(parse_events(reversed(self._lines_for([kind])), kind), None)
 
     @cached_property
     def state(self) -> str:
@@ -225,6 +226,14 @@ class Run(Queryable):
     @property
     def name(self) -> str:
         return self.folder.resolve().name if self.folder else "in memory"
+
+    def _lines_for(self, kinds: Sequence[str]) -> Sequence[str]:
+        return self._outline if kinds and set(kinds).isdisjoint(_BULK) else self.lines
+
+    @cached_property
+    def _outline(self) -> list[str]:
+        starts = tuple(f'{{"event":"{kind}"' for kind in _BULK)
+        return [line for line in self.lines if not line.startswith(starts)]
 
     @cached_property
     def _history(self) -> list[tuple[dict[str, float], float]]:

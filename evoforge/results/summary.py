@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from evoforge.genome import Genome
-from evoforge.results.axes import AXES, figure
+from evoforge.results.axes import AXES, figure, score_text
 from evoforge.results.candidate import Candidate
 from evoforge.results.diff import genes, shown
 from evoforge.results.run import Run
@@ -77,7 +77,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def estimate(candidate: Candidate) -> str:
-    return "-" if candidate.score is None else f"{candidate.score:.3f} ± {candidate.error:.3f}"
+    return "-" if candidate.score is None else f"{score_text(candidate.score)} ± {score_text(candidate.error or 0)}"
 
 
 def measures(candidate: Candidate) -> str:
@@ -92,7 +92,9 @@ def measures(candidate: Candidate) -> str:
 
 def standing(run: Run, candidate: Candidate) -> str:
     """How far a candidate's score can be trusted, in a sentence or two."""
-    tested = "" if candidate.test_score is None else f" It scored {candidate.test_score:.3f} on the sealed test."
+    tested = (
+        "" if candidate.test_score is None else f" It scored {score_text(candidate.test_score)} on the sealed test."
+    )
     specific = " Its gain reversed on a held-out model." * bool(candidate.model_specific)
     if run.verdict is None:
         return f"The run is {run.state} and has no verdict, so this is only a search estimate."
@@ -125,7 +127,9 @@ def _archive(run: Run) -> list[str]:
         return []
     title = (
         f"Archive: {len(run.elites)} cells from {len(run.candidates)} candidates "
-        f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f}){'; * is the winner' * bool(run.best)}"
+        f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f})"
+        + "; * is the winner"
+        * bool(run.best)
     )
     listed = run.elites[:_MOST_ROWS]
     more = [f"and {len(run.elites) - len(listed)} more: see `evoforge report`"] * (len(run.elites) > len(listed))
@@ -134,7 +138,8 @@ def _archive(run: Run) -> list[str]:
 
 
 def _interval(interval: Mapping[str, float], sign: str) -> str:
-    return "{mean:{0}.3f} (95%: {low:{0}.3f} to {high:{0}.3f})".format(sign, **interval)
+    mean, low, high = (sign * (interval[end] >= 0) + score_text(interval[end]) for end in ("mean", "low", "high"))
+    return f"{mean} (95%: {low} to {high})"
 
 
 def spent_line(run: Run) -> str:

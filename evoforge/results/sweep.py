@@ -60,7 +60,7 @@ class Sweep(Queryable):
         return dict(groups)
 
     def per_seed(self) -> DataFrame:
-        """One row for each finished run. `test_score` is the winner's, and `cells` and `qd_score` are on common bins."""
+        """A row for each finished run. `test_score` is the winner's; `cells` and `qd_score` are on common bins."""
         from evoforge.results import comparison
 
         return comparison.per_seed(self.settings)
@@ -105,11 +105,11 @@ class Sweep(Queryable):
         self.per_seed().replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(path, index=False)
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Write the comparison as one HTML page, by default in the sweep's folder, and the per-seed CSV beside it."""
+        """Write the comparison as one HTML page, by default in the sweep's folder, and `csv_beside` it."""
         from evoforge.results.report import sweep_page, write
 
         written = write(sweep_page(self), path, self.folder)
-        self.to_csv(written.with_suffix(".csv"))
+        self.to_csv(csv_beside(written))
         return written
 
     def __repr__(self) -> str:
@@ -117,6 +117,11 @@ class Sweep(Queryable):
 
     def _named_runs(self) -> Mapping[str, Run]:
         return self.runs
+
+
+def csv_beside(report: Path) -> Path:
+    """Where the per-seed table goes. The report's own name with `.csv` could be the user's data."""
+    return report.with_name(f"{report.stem}-per-seed.csv")
 
 
 def load_sweep(*folders: str | os.PathLike[str]) -> Sweep:

@@ -89,7 +89,8 @@ VIEWS = {
     "examples": _events("example", "id split inputs:JSON expected weight:DOUBLE"),
     "rollouts": _events(
         "rollout",
-        f"time:DOUBLE genome example split purpose model score:DOUBLE output feedback cause trace objectives:JSON {_USAGE}",
+        "time:DOUBLE genome example split purpose model score:DOUBLE output feedback cause trace "
+        f"objectives:JSON {_USAGE}",
     ),
     "calls": _events("call", f"time:DOUBLE model purpose {_USAGE} error"),
     "progress": _derived(_progress, f"score:DOUBLE cells:BIGINT coverage:DOUBLE qd_score:DOUBLE {_SPENT}"),

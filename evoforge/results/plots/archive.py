@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from evoforge.results.axes import AXES, figure
+from evoforge.results.axes import AXES, figure, score_text
 from evoforge.results.candidate import Candidate
 from evoforge.results.front import front as pareto_front
 from evoforge.results.plots import style
@@ -26,9 +26,9 @@ def archive(run: Run) -> Figure:
     title = "Archive: the best search estimate in each cell"
     if not run.elites:
         return style.empty(title, _UNMEASURED)
-    pairs = list(combinations(run.edges, 2)) or [(*run.edges, None)]
+    pairs: list[tuple[str, str | None]] = list(combinations(run.edges, 2)) or [(next(iter(run.edges)), None)]
     rows, columns = -(-len(pairs) // 3), min(len(pairs), 3)
-    plot, panels = style.panels(title, 0.5 + 3.0 * rows if len(run.edges) > 1 else 2.4, rows, columns)
+    plot, panels = style.panels(title, 0.6 + 3.1 * rows if len(run.edges) > 1 else 2.4, rows, columns)
     shades = style.shading([elite.score or 0.0 for elite in run.elites])
     for axes, (across, up) in zip(panels, pairs, strict=True):
         view = project(run, across, up)
@@ -37,8 +37,8 @@ def archive(run: Run) -> Figure:
             x, y, score = column - view.columns[0], row - view.rows[0], elites[0].score or 0.0
             scores[y, x] = score
             if len(view.columns) <= _MOST_LABELLED:
-                colour = "white" if shades.norm(score) > 0.55 else INK
-                label = f"{score:.2f}" if abs(score) < 10 else figure(score, 2)
+                colour = "white" if style.is_dark(shades, score) else INK
+                label = score_text(score, 2) if abs(score) < 10 else figure(score, 2)
                 label = label.removeprefix("0") if len(view.columns) > 6 else label
                 size = 6.5 if len(view.columns) > 5 and columns > 1 else 9
                 axes.text(x + 0.5, y + 0.5, label, ha="center", va="center", color=colour, fontsize=size)
@@ -48,16 +48,18 @@ def archive(run: Run) -> Figure:
                         Rectangle((x, y), 1, 1, fill=False, ec=edge, ls=dashes, lw=2, zorder=3, clip_on=False)
                     )
         axes.set_facecolor("#f6f7f8")
-        axes.pcolormesh(scores, cmap=shades.cmap, norm=shades.norm, edgecolors="white", linewidth=1)
+        axes.pcolormesh(scores, cmap=style.SHADES, norm=shades, edgecolors="white", linewidth=1)
         axes.spines[:].set_visible(False)
         for axis, name, bins in ((axes.xaxis, across, view.columns), (axes.yaxis, up, view.rows)):
             if name is None:
                 axis.set_ticks([])
                 continue
-            step = -(-len(bins) // (3 if axis is axes.xaxis and columns > 1 else 8))
+            step = -(-len(bins) // 8)
             edges = run.edges[name][bins[0] : bins[-1] + 2 : step]
             axis.set_ticks(range(0, len(bins) + 1, step), [figure(edge * AXES[name].scale, 2) for edge in edges])
             axis.set_label_text(AXES[name].label)
+        for tick in axes.get_xticklabels() if columns > 1 else ():
+            tick.set(rotation=45, ha="right", rotation_mode="anchor")
     style.colour_bar(plot, shades, panels, "")
     for elite, name, edge, dashes in ((run.seed, "seed", INK, ":"), (run.best, "winner", ORANGE, "-")):
         if elite in run.elites:

@@ -43,15 +43,17 @@ def lineage(run: Run, id: str = "best") -> Figure:
 
     size = 70 if small else max(5, 2000 / len(shown))
     if dropped := [places[c.id] for c in shown if c.score is None]:
-        axes.scatter(*zip(*dropped, strict=True), s=size / 2, c="white", ec=GREY, lw=0.6, label="no estimate", zorder=3)
+        x, y = zip(*dropped, strict=True)
+        axes.scatter(x, y, s=size / 2, c="white", ec=GREY, lw=0.6, label="no estimate", zorder=3)
     scored = sorted((c for c in shown if c.score is not None), key=lambda c: c.id in marked)
     shades = style.shading([c.score or 0.0 for c in scored])
     axes.scatter(
-        *zip(*(places[c.id] for c in scored), strict=True),
+        [places[c.id][0] for c in scored],
+        [places[c.id][1] for c in scored],
         s=[max(size, 28) if c.id in marked else size for c in scored],
         c=[c.score or 0.0 for c in scored],
-        cmap=shades.cmap,
-        norm=shades.norm,
+        cmap=style.SHADES,
+        norm=shades,
         edgecolors=[ORANGE if c.id in marked else GREY if small else "none" for c in scored],
         zorder=4,
     )

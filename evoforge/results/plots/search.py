@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 
 import numpy as np
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
@@ -75,7 +74,7 @@ def bandits(run: Run) -> Figure:
     plot, panels = style.panels(title, height, len(kinds), 2, width_ratios=[4, 1], height_ratios=counts, sharex="col")
     periods = min(_MOST_PERIODS, max(1, sum(event["spend"] > 0 for event in kinds[min(kinds)]) // 3))
     times = np.linspace(0, events[-1]["time"] or 1, periods + 1)
-    shades = ScalarMappable(Normalize(0, 1), style.SHADES)
+    shades = Normalize(0, 1)
     for (kind, own), heat, bars in zip(kinds.items(), panels[::2], panels[1::2], strict=True):
         gained: dict[str, float] = {}
         for event in own:
@@ -90,7 +89,7 @@ def bandits(run: Run) -> Figure:
         shares = np.ma.masked_less_equal(spend, 0) / np.maximum(spend.sum(axis=0), 1e-12)
         rows = np.arange(len(arms) + 1) - 0.5
         heat.set_facecolor("#f6f7f8")
-        heat.pcolormesh(times, rows, shares, cmap=shades.cmap, norm=shades.norm, edgecolors="white", linewidth=1)
+        heat.pcolormesh(times, rows, shares, cmap=style.SHADES, norm=shades, edgecolors="white", linewidth=1)
         heat.set_yticks(range(len(arms)), [style.literal(arm.rpartition("/")[2][:32]) for arm in arms])
         heat.set_title(f"{kind}s", loc="left", fontsize=10)
         heat.spines[:].set_visible(False)

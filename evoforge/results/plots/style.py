@@ -58,14 +58,20 @@ def legend(plot: Figure, axes: Axes, columns: int = 6) -> None:
     plot.legend(*axes.get_legend_handles_labels(), loc="outside lower left", ncols=columns, frameon=False, fontsize=9)
 
 
-def shading(values: Sequence[float]) -> ScalarMappable:
+def shading(values: Sequence[float]) -> Normalize:
     low, high = min(values), max(values)
     margin = 0.0 if high > low else abs(high) / 10 or 0.1
-    return ScalarMappable(Normalize(low - margin, high + margin), SHADES)
+    return Normalize(low - margin, high + margin)
 
 
-def colour_bar(plot: Figure, shades: ScalarMappable, axes: Sequence[Axes], label: str) -> None:
-    bar = plot.colorbar(shades, ax=axes, label=label, fraction=0.03, pad=0.02, ticks=MaxNLocator(5))
+def is_dark(shades: Normalize, value: float) -> bool:
+    return float(shades(value)) > 0.6
+
+
+def colour_bar(plot: Figure, shades: Normalize, axes: Sequence[Axes], label: str) -> None:
+    bar = plot.colorbar(
+        ScalarMappable(shades, SHADES), ax=axes, label=label, fraction=0.03, pad=0.02, ticks=MaxNLocator(5)
+    )
     bar.ax.spines["outline"].set_visible(False)
     bar.ax.tick_params(labelsize=9, color=GREY)
 
@@ -81,7 +87,11 @@ def log_x(axes: Axes, values: Sequence[float]) -> None:
         plain_numbers(axes.xaxis, most=3)
         return
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.3 else (1, 3) if decades < 2.2 else (1,)))
+    axes.xaxis.set_major_locator(
+        LogLocator(
+            subs=(1, 2, 5) if decades < 1.3 else (1, 3) if decades < 2.2 else (1,), numticks=9 if decades < 3.5 else 4
+        )
+    )
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: figure(value)))
 

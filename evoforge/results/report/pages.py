@@ -76,7 +76,7 @@ def _overview(run: Run) -> dict[str, Any]:
         "run": run,
         "headline": headline,
         "reasons": [*(" ".join(line.split()) for line in reasons), spent_line(run)],
-        "folder": shlex.quote(run.name),
+        "folder": shlex.quote(str(run.folder or "RUN")),
         "elites": elite_rows(run, run.elites),
         "choices": [
             [*row[:1], phrase, *row[1:]] for phrase, row in zip(("priority", *_PRIORITIES), chosen, strict=False)
@@ -87,7 +87,7 @@ def _overview(run: Run) -> dict[str, Any]:
 def _map(run: Run) -> dict[str, Any]:
     from matplotlib.colors import to_hex
 
-    from evoforge.results.plots.style import shading
+    from evoforge.results.plots.style import SHADES, is_dark, shading
 
     across, up = [*run.edges, None][:2]
     assert across is not None
@@ -97,9 +97,9 @@ def _map(run: Run) -> dict[str, Any]:
         return " to ".join(figure(e * AXES[axis].scale, 2) for e in run.edges[axis][bin : bin + 2]) if axis else ""
 
     def chip(elite: Candidate) -> dict[str, Any]:
-        level = float(shades.norm(elite.score or 0.0))
+        score = elite.score or 0.0
         role = "winner" if elite is run.best else "seed" if elite is run.seed else ""
-        return {"elite": elite, "colour": to_hex(shades.cmap(level)), "dark": level > 0.55, "role": role}
+        return {"elite": elite, "colour": to_hex(SHADES(shades(score))), "dark": is_dark(shades, score), "role": role}
 
     return {
         "across": AXES[across].label,

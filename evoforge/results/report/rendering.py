@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evoforge.errors import UsageError
-from evoforge.journal import FILE_NAME
+from evoforge.results.axes import score_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,8 +42,8 @@ def write(page: str, path: str | os.PathLike[str] | None, folder: Path | None) -
     else:
         target = folder
     target = target / "report.html" if target.is_dir() else target
-    if target.name == FILE_NAME or target.suffix == ".csv":
-        raise UsageError(f"The report must not be written to {target}. Give a path that ends in .html.")
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"The report is a web page. Give a folder, or a path that ends in .html, not {target}.")
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(page, encoding="utf-8", errors="replace")
     return target
@@ -60,5 +60,5 @@ def _environment() -> Environment:
     )
     style, script = (files(_HOME).joinpath(name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
     checksum = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment.globals.update(style=style, script=script, script_checksum=checksum)
+    environment.globals.update(score_text=score_text, style=style, script=script, script_checksum=checksum)
     return environment

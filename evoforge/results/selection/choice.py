@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from evoforge.results.run import Run
 
 _RUNNERS_UP = 3
+_SHORTLIST = 64  # neighbours. A front that is no larger needs no tree, and is spared SciPy's slow import
 _STAND_INS = {"cost": ("tokens", "length"), "latency": ("tokens", "length"), "tokens": ("length",)}
 _NOISE = {"latency": 0.002}  # differences between values this small say nothing about the agents
 
@@ -85,6 +86,8 @@ def choose(run: Run, priority: Priority) -> Choice:
         useful = [c for c in allowed if scores[c.id] >= floor or c is trusted]
         if not useful:
             notes.append(f"Every elite within the limits scores far below the best ({best:.3f}). Loosen them.")
+        elif priority.weights["accuracy"] < 1 and len(useful) < len(allowed):
+            notes.append(f"Left out as too weak: {len(allowed) - len(useful)} with an estimate below {floor:.3f}.")
         allowed = useful or [max(allowed, key=lambda c: scores[c.id])]
 
     known = [axis for axis in ("cost", "latency", "tokens") if all(getattr(c, axis) is not None for c in allowed)]
@@ -149,10 +152,6 @@ def _nearest(
     pool: list[Candidate], shortfalls: list[float], weights: Mapping[str, float], verbose: bool
 ) -> list[Candidate]:
     """The nearest neighbours of the target. Each axis is logarithmic, and runs from 0 to its weight."""
-    if len(pool) == 1:
-        return pool
-    from scipy.spatial import KDTree
-
     columns, target = [shortfalls], [0.0]
     for axis, weight in weights.items():
         values = [getattr(candidate, axis) for candidate in pool]
@@ -162,5 +161,10 @@ def _nearest(
         span = max(max(logs) - low, math.log(2))  # a few per cent must not look like the whole range
         columns.append([weight * (value - low) / span for value in logs])
         target.append(max(columns[-1]) if verbose and axis in ("tokens", "length") else 0.0)
-    distances, places = KDTree(list(zip(*columns, strict=True))).query(target, k=len(pool))
-    return [pool[place] for _, place in sorted(zip(distances, places, strict=True))]
+    points = list(zip(*columns, strict=True))
+    places = range(len(pool))
+    if len(pool) > _SHORTLIST:
+        from scipy.spatial import KDTree
+
+        places = KDTree(points).query(target, k=_SHORTLIST)[1]
+    return [pool[place] for place in sorted(places, key=lambda place: (math.dist(points[place], target), place))]

@@ -67,7 +67,7 @@ def take_limits(text: str) -> tuple[list[Limit], str]:
                 continue
             value = _value(parts["n"]) * size / (_value(parts.get("calls") or "1") or 1)
             limits.append(Limit(axis, float(f"{value:.12g}"), at_least, bool(parts.get("percent"))))
-            text = f"{text[: found.start()]} @{axis} |{_NAMED.sub('', after)}"
+            text = f"{_BOUND.sub('', text[: found.start()])} @{axis} |{_NAMED.sub('', after)}"
     return limits, text
 
 

@@ -14,32 +14,6 @@ from evoforge.results.selection.priority import Priority
 
 _LONGEST = 1000
 _STRESSED, _PLAIN, _ASIDE, _WAIVED = 1.5, 1.0, 0.5, 0.0
-_MEANS = {"value": ("accuracy", "cost"), "all": ("accuracy", "cost", "latency"), "verbose": ("tokens",)}
-_SPELLINGS = {
-    "[\u2018\u2019`]": "'",
-    "\u2264": "<=",
-    "\u2265": ">=",
-    r"\bcan'?t\b|\bcan not\b": "cannot",
-    r"\bwon'?t\b": "will not",
-    r"n't\b|(?:(?<=\bdo)|(?<=\bdoes)|(?<=\bis))nt\b": " not",
-    r"\bi'?m\b": "i am",
-    r"'re\b": " are",
-    r"'ll\b": " will",
-    r"'s\b": " is",
-    r"\bnot (?:only|just)\b|\bnothing but\b": "",
-    r"\s+": " ",
-}
-_CLAUSE = re.compile(
-    r"[,;:|!?()\u2013\u2014]|\.(?!\d)| - |\b(?:but|yet|just|(?:as|so) long as(?= (?:it is|the|we|i)\b)|provided|because|so|while)\b"
-    r"|\b(?=then\b)|\band\b(?= (?:i|we|it|do|not|no|keep|make|be|must)\b)"
-)
-# Ways to rank two wishes. `less` is the one that gives way.
-_RANKINGS = [
-    r"(?P<more>.*)\b(?:trade|sacrific\w+|give up|swap|lose|pay)\b(?P<less>.+)\bfor\b(?P<also>.+)",
-    r"(?P<less>.+)\b(?:less (?:\w+ ){0,2}than|not as \w+ as)\b(?P<more>.+)",
-    r"(?P<more>.+)(?:\b(?:over|than|before|beats|trumps|ahead of|above(?! all)|at the (?:expense|cost) of|instead of)\b|>)"
-    r"(?P<less>.+)",
-]
 
 
 class NotUnderstood(UsageError):
@@ -75,17 +49,17 @@ def read_phrase(phrase: str) -> Priority:
     if len(phrase) > _LONGEST:
         raise UsageError(f"The phrase has {len(phrase):,} characters. Say what matters in at most {_LONGEST:,}.")
     text = phrase.casefold()
-    for pattern, spelt in _SPELLINGS.items():
+    for pattern, spelt in lexicon.SPELLINGS.items():
         text = re.sub(pattern, spelt, text)
     limits, text = take_limits(text)
     if re.search(r"(?<![a-z])\d", text):
         raise NotUnderstood(phrase, "It has a number that is no limit on one call's cost, time, tokens or score.")
     wishes: dict[str, float] = {}
     verbose = False
-    for clause in _CLAUSE.split(text):
+    for clause in re.split(lexicon.CLAUSE_END, text):
         for axis, wish in _ranked(clause):
             verbose |= axis == "verbose" and wish > 0
-            for meant in _MEANS.get(axis, (axis,)):
+            for meant in lexicon.MEANS.get(axis, (axis,)):
                 wishes[meant] = max(wish, wishes.get(meant, _WAIVED))
     if not limits and not wishes:
         raise NotUnderstood(phrase)
@@ -95,59 +69,68 @@ def read_phrase(phrase: str) -> Priority:
 
 
 def _ranked(clause: str) -> Iterator[tuple[str, float]]:
-    for ranking in _RANKINGS:
-        if found := re.fullmatch(ranking, clause):
-            more, less = _cues(found["more"] + found.groupdict().get("also", "")), _cues(found["less"])
-            if more and less:
-                if _says(lexicon.NEGATION, found["more"]) and not _says(lexicon.NEGATION, found["less"]):
-                    if "also" not in found.groupdict():
-                        break
-                    more, less = less, _cues(found["also"])  # "I will not trade accuracy for speed"
-                yield from ((cue.axis, _PLAIN) for cue in more)
-                yield from ((cue.axis, _WAIVED) for cue in less)
-                return
+    """The wishes of a clause, which may set one against another."""
+    for found in filter(None, (re.fullmatch(ranking, clause) for ranking in lexicon.RANKINGS)):
+        traded = found.groupdict().get("also", "")
+        more, less = _cues(found["more"] + traded), _cues(found["less"])
+        if not more or not less:
+            continue
+        if _says(lexicon.NEGATION, found["more"]):  # "fast, but not at the cost of accuracy"
+            more, less = (less, _cues(traded)) if traded else (more + less, [])
+        evils = _says("rather|better|prefer", found["more"])  # "I would rather wait than be wrong"
+        for cues, wanted in ((more, True), (less, False)):
+            yield from ((cue.axis, _PLAIN * (wanted != (evils and cue.kind == "bad"))) for cue in cues)
+        return
     yield from _wishes(clause)
 
 
 def _wishes(clause: str) -> Iterator[tuple[str, float]]:
     cues = _cues(clause)
-    plain = clause  # without the cues, whose own words must not negate their neighbours
-    for cue in cues:
-        plain = plain[: cue.start] + "_" * (cue.end - cue.start) + plain[cue.end :]
+    starts, ends = [0, *(cue.end for cue in cues)], [*(cue.start for cue in cues), len(clause)]
+    gaps = [clause[start:end] for start, end in zip(starts, ends, strict=True)]  # the words around the cues
+
+    def listed(place: int) -> bool:
+        """Whether this cue and the one before it are a list, which shares the words before and after it."""
+        joint = re.fullmatch(r" (or|nor|and) (?:the |too )?| ?/? ?", gaps[place]) if 0 < place < len(cues) else None
+        return joint is not None and (joint[1] in ("or", "nor") or cues[place].kind == cues[place - 1].kind)
+
     for place, cue in enumerate(cues):
-        before, after = plain[: cue.start], plain[cue.end :]
-        near = plain[cues[place - 1].end if place else 0 : cue.start]
-        if re.fullmatch(r" (?:or|nor|and) (?:\w+ )?| ?/? ?", near):  # a list shares what stands before it
-            near = before
         if f"@{cue.axis}" in clause and cue.kind != "good":
             continue  # it only names what a limit is on
-        praises = (cue.axis, cue.kind) == ("accuracy", "good") and re.match(r" (?:(?:for|on|at|in) )?_", after)
-        if praises and cues[place + 1].kind == "topic" and not _says(lexicon.NEGATION, near):
+        praised = place + 1 < len(cues) and re.fullmatch(r" (?:(?:for|on|at|in) )?", gaps[place + 1])
+        if praised and (cue.axis, cue.kind, cues[place + 1].kind) == ("accuracy", "good", "topic"):
+            gaps[place + 1] = gaps[place]
             continue  # "best price"
-        strength = _STRESSED if _says(lexicon.STRESS, near + after.partition("_")[0]) else _PLAIN
-        strength = _ASIDE if _says(lexicon.ASIDE, near + after.partition("_")[0]) else strength
-        wanted = _is_wanted(cue, near, after)
-        if cue.axis == "verbose" and _says(f"{lexicon.NEGATION}|{lexicon.DISLIKE}", near):
-            yield "tokens", _WAIVED if _says("care|mind", near) else strength
+        first, last = place, place + 1
+        while listed(first):
+            first -= 1
+        while listed(last):
+            last += 1
+        before, after = gaps[first], gaps[last]
+        around = before.rpartition(" and ")[2] + " " + after.partition(" and ")[0]
+        strength = _ASIDE if _says(lexicon.ASIDE, around) else _STRESSED if _says(lexicon.STRESS, around) else _PLAIN
+        if cue.axis == "verbose" and _says(f"{lexicon.NEGATION}|{lexicon.DISLIKE}", before):
+            yield "tokens", _WAIVED if _says("care|mind", before) else strength
         else:
-            yield cue.axis, strength if wanted else _WAIVED
+            yield cue.axis, strength if _is_wanted(cue.kind, before, after) else _WAIVED
 
 
-def _is_wanted(cue: _Cue, near: str, after: str) -> bool:
-    if cue.kind in ("want", "waive"):
-        return cue.kind == "want"
-    own = re.sub(r"^(?:[ _]|\b(?:and|or)\b)*", "", after).partition("_")[
-        0
-    ]  # up to the next cue that is not in its list
-    if _says(lexicon.SHRUG_BEFORE, near) or _says(lexicon.SHRUG_AFTER, own):
+def _is_wanted(kind: str, before: str, after: str) -> bool:
+    if kind in ("want", "waive"):
+        return kind == "want"
+    if _says(lexicon.SHRUG_BEFORE, before) or _says(lexicon.SHRUG_AFTER, after):
         return False
-    negated = _says(lexicon.NEGATION, near)
-    if cue.kind == "bad":
-        disliked = _says(lexicon.DISLIKE, near + own) or _says(lexicon.NEGATION, own)
-        return (negated or disliked) and not _says(lexicon.TOLERATED, own)
-    if cue.kind == "topic":
-        return not (_says(lexicon.TOLERATED, own) or _says("sacrifice|give up", near)) or negated
-    return not negated or _says("unless|without|compromis\\w+", near)
+    negated = _says(lexicon.NEGATION, before)
+    if kind == "good":
+        upheld = _says(lexicon.UPHELD, before) or after.startswith(" enough")
+        return upheld if negated else not before.endswith("less ")
+    if _says(lexicon.TOLERATED, after) or (_says(lexicon.ACCEPTING, before) and not negated):
+        return False
+    if kind == "topic":
+        return not re.fullmatch(r" ?(?:and )?not (?:about |for |on )?", before)  # "cost, not speed"
+    if negated or _says(lexicon.DISLIKE, f"{before} {after}") or _says(lexicon.NEGATION, after):
+        return True
+    return bool((before + after).strip()) and not _says(lexicon.ALLOWING, before)  # a complaint, unlike "slow but sure"
 
 
 def _cues(text: str) -> list[_Cue]:
