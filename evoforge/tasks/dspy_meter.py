@@ -80,7 +80,7 @@ class _Tally(BaseCallback):  # type: ignore[misc]
         self.usage = Usage()
         self.stop: EvoforgeError | None = None
         self._meter, self._purpose = meter, purpose
-        self._open: dict[str, tuple[Any, Reservation | None, int, float]] = {}
+        self._open: dict[str, tuple[Any, Reservation | Usage, int, float]] = {}
         self._lock = threading.Lock()
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
@@ -113,7 +113,8 @@ class _Tally(BaseCallback):  # type: ignore[misc]
         budget, paid = self._meter.budget, Usage() if cached else took
         error = None if exception is None else type(exception).__name__
         with contextlib.suppress(RuntimeError):  # a run that has ended counts the call at its reservation
-            if held is None:
+            if isinstance(held, Usage):
+                paid = held if paid.tokens is None else paid
                 self._meter.loop.call_soon_threadsafe(budget.charge, paid, self._purpose)
             else:
                 self._meter.loop.call_soon_threadsafe(budget.settle, held, paid, lm.model, self._purpose, error)
@@ -124,13 +125,14 @@ class _Tally(BaseCallback):  # type: ignore[misc]
                 stacklevel=1,
             )
 
-    def _reserve(self, need: Usage) -> Reservation | None:
+    def _reserve(self, need: Usage) -> Reservation | Usage:
+        """The room held for a call or, where it cannot wait for room, its worst case."""
         budget = self._meter.budget
         if any(thread == threading.get_ident() for _, _, thread, _ in list(self._open.values())):
             # The user's event loop has calls in flight. Waiting here for their room would keep them from ending.
             if (need.tokens or 0) > budget.left.tokens or (need.usd or 0) > budget.left.usd:
                 raise BudgetExhausted("The next call does not fit in the budget. Raise it to go on.")
-            return None
+            return need
         return asyncio.run_coroutine_threadsafe(budget.reserve(need), self._meter.loop).result()
 
     def _worst_case(self, lm: Any, inputs: dict[str, Any]) -> Usage:

@@ -46,7 +46,7 @@ def served(body):
 
 def optimize(seed=SEED, **options):
     usual = {"trainset": rows(0, 25), "valset": rows(25, 45), "reflection_lm": reflects, "max_metric_calls": 150}
-    return evoforge_optimize(seed, **{**usual, "search": {"together": False}, **options})
+    return evoforge_optimize(seed, **{**usual, **options})
 
 
 class Adapter:

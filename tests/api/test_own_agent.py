@@ -17,7 +17,7 @@ def reflects(prompt):
 
 
 def options(reflect=reflects, **more):
-    usual = {"models": {"reflect": [reflect]}, "budget": {"rollouts": 200}, "search": {"together": False}}
+    usual = {"models": {"reflect": [reflect]}, "budget": {"rollouts": 200}}
     return {**usual, "verbose": False, **more}
 
 
@@ -78,7 +78,7 @@ def test_the_evaluator_of_optimize_stays_on_the_callers_thread():
     def evaluator(candidate, example=None):
         return db.execute("select ? like '%capitals%'", [candidate]).fetchone()[0], f"on {example['word']}"
 
-    named = {"reflection_lm": lambda _: "```\nUse capitals.\n```", "search": {"together": False}}
+    named = {"reflection_lm": lambda _: "```\nUse capitals.\n```"}
     result = evoforge.optimize("Write.", ROWS, evaluator=evaluator, max_metric_calls=100, **named)
     assert result.best_candidate == "Use capitals."
 
