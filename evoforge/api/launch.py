@@ -73,7 +73,7 @@ async def launch(job: Job, settings: Settings) -> Run:
             journal,
             settings.search,
             settings.archive,
-            val_rows=plan.val_rows,
+            plan=plan,
             concurrency=concurrency,
             seed=settings.seed,
         )

@@ -12,7 +12,7 @@ from evoforge.mutation import Brief, Operator, Proposal, Scope
 from evoforge.search.gate import Passed, Rejection, gate
 from evoforge.search.parents import choose_mate, choose_parent
 from evoforge.search.population import Idea, Origin, Variant
-from evoforge.search.racing import fixes_a_failure, keeps_a_pass, race
+from evoforge.search.racing import failures_fixed, keeps_a_pass, race
 from evoforge.search.state import State
 from evoforge.search.trials import Trials
 
@@ -86,8 +86,9 @@ class Breeder:
         def spent() -> int:
             return len(state.rollouts.of(child.genome))
 
+        fixed = None
         if state.settings.staging:
-            if proposal.shown and not await fixes_a_failure(state, child, proposal.shown):
+            if proposal.shown and (fixed := await failures_fixed(state, child, proposal.shown)) == 0:
                 state.population.reached(child.id, "smoke", "it fixes none of the failures that it was written for")
                 return 0.0, spent()
             if not proposal.shown and not await keeps_a_pass(state, child, parent):
@@ -97,6 +98,9 @@ class Breeder:
         if state.settings.together and in_text_alone and not whole:
             due = self._trials.admit(child)
             state.population.reached(child.id, "trials", "its edits are tested together with others")
+            if fixed == len(proposal.shown):  # it may be a leap, which the next children should build on
+                await race(state, child, blocks=1)
+                state.refresh(*[child] * state.archive.can_place(state.behaviour(child)))
             return 0.0, spent() + due
         await race(state, child)
         return self._enter(child), spent()
@@ -123,8 +127,8 @@ class Breeder:
 
     def _brief(self, parent: Variant) -> Brief:
         state, rng = self._state, self._state.rng
-        failures = state.evidence.failures(parent, _FAILURES, state.estimates.expected, rng)
-        effects, ideas = state.estimates.effects(), state.population.ideas
+        failures = state.evidence.failures(parent, _FAILURES, state.estimates.ease, rng)
+        effects, ideas = state.estimates.effects, state.population.ideas
         tried = [
             ideas[id].edit for id in list(ideas)[-8 * _TRIED :] if id not in parent.edits and effects.get(id, -1) < 0
         ]

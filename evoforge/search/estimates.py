@@ -1,143 +1,188 @@
-"""One Bayesian model of every score so far: placeholder for the first end-to-end run."""
+"""One model of every score so far, which gives an estimate for any genome and a worth for any edit."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Mapping
+from itertools import repeat
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
-from scipy.special import expit, ndtr
+from scipy.special import ndtr, softmax
 
 from evoforge.search.population import Population, Variant
+from evoforge.search.posterior import Floats, Observations, Posterior, Sites
+from evoforge.search.priors import Priors, features
+from evoforge.search.scale import Scale
+from evoforge.search.verdict import Interval
 from evoforge.tasks.protocol import Rollout
 
-Array = NDArray[np.float64]
-_TAU = 3.0
-
-
-def setup_features(variant: Variant) -> dict[str, float]:
-    harness = variant.genome.harness
-    features = {"seed": 3.0, f"setup {variant.setup}": 0.5}
-    for gene, value in harness.to_json().items():
-        if gene != "demo_count":
-            features[f"{gene}={value}"] = 1.5 if gene in ("model", "strategy") else 0.5
-    features |= {f"demos>={1 << i}": 0.6 for i in range(harness.demo_count.bit_length())}
-    if harness.demo_count:
-        features["demos" if harness.demo_selection == "fixed" else "retrieved"] = 2.0
-    return features
+_SCALES = (0.06, 0.4, 0.75, 1.5, 4.0)  # the search assumes that edits matter; choosing a winner weighs each of these
+_BOLDNESS = 0.8  # of a drawn belief, against the posterior's own spread
+_SPECIALIST = 0.02  # the appeal of each unit of log Bayes factor that an edit is a specialist, up to three
+_WINDOW = 6000  # rollouts; then the older half is absorbed into the priors, so that a fit's cost stays level
+_MOST_SWEEPS, _SETTLED = 8, 0.15  # sweeps go on while some genome's level moves by more than this
+_REUSE = 20  # rollouts after which an example has told what it can
 
 
 class Estimates:
+    """Answers are those of the last `fit`. A feature that it has not seen has its prior.
+
+    Attributes:
+        lowest, highest: The range of the scores, widened to hold 0 and 1.
+        effects: The posterior mean of each feature's effect.
+        appeal: The same, plus a bonus for an edit that decides some examples outright. It steers, and is no estimate.
+    """
+
     def __init__(self, population: Population) -> None:
-        self.population = population
-        self.columns: dict[str, int] = {}
-        self.spread: list[float] = []
-        self._of: dict[Variant, list[int]] = {}
-        self._rows: dict[Variant, int] = {}
-        self.examples: dict[str, int] = {}
-        self._obs: list[tuple[int, int, float, float]] = []
-        self.weights = np.zeros(0)
-        self.cov = np.zeros((0, 0))
-        self._a = np.zeros(0)
-        self._fitted = (0, 0)
         self.lowest, self.highest = 0.0, 1.0
+        self.effects: dict[str, float] = {}
+        self.appeal: dict[str, float] = {}
+        self._ideas = population.ideas
+        self._priors = Priors(population.ideas)
+        self._features: dict[Variant, tuple[str, ...]] = {}
+        self._rows: list[tuple[Variant, str, float, float]] = []
+        self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
+        self._scale = Scale(np.array([0.0, 1.0]))
+        self._posterior: Posterior | None = None
+        self._columns: dict[str, int] = {}
+        self._examples: dict[str, int] = {}
 
-    def column(self, name: str, spread: float = 0.25) -> int:
-        if name not in self.columns:
-            self.columns[name] = len(self.spread)
-            self.spread.append(spread)
-        return self.columns[name]
-
-    def features(self, variant: Variant) -> list[int]:
-        if variant not in self._of:
-            found = [self.column(name, spread) for name, spread in setup_features(variant).items()]
-            self._of[variant] = found + [self.column(id) for id in sorted(variant.edits)]
-        return self._of[variant]
+    def features(self, variant: Variant) -> tuple[str, ...]:
+        """Asking makes them known, so that beliefs are drawn about them too."""
+        if variant not in self._features:
+            found = features(variant)
+            self._features[variant] = tuple(found)
+            for name in [name for name in found if name not in self.effects]:
+                self._priors.of[name], self.effects[name], self.appeal[name] = (0.0, found[name] ** 2), 0.0, 0.0
+        return self._features[variant]
 
     def observe(self, variant: Variant, rollout: Rollout) -> None:
-        self.features(variant)
+        self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
         if rollout.example.id not in variant.unfair:
-            row = self._rows.setdefault(variant, len(self._rows))
-            example = self.examples.setdefault(rollout.example.id, len(self.examples))
-            self._obs.append((row, example, rollout.score, rollout.example.weight))
-            self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
+            self._rows.append((variant, rollout.example.id, rollout.score, rollout.example.weight))
 
     def fit(self) -> None:
-        if self._fitted == (len(self._obs), len(self.spread)) or not self._obs:
-            return
-        self._fitted = (len(self._obs), len(self.spread))
-        obs = np.array(self._obs)
-        v, e = obs[:, 0].astype(int), obs[:, 1].astype(int)
-        y = (obs[:, 2] - self.lowest) / (self.highest - self.lowest)
-        size = len(self.spread)
-        x = np.zeros((len(self._rows), size))
-        for variant, row in self._rows.items():
-            x[row, self._of[variant]] = 1
-        ideas = self.population.ideas
-        z = np.array([[0.1, 0.2 * ideas[n].fixes] if n in ideas else [0, 0] for n in self.columns])
-        precision = np.linalg.inv(np.diag(np.square(self.spread)) + z @ z.T)
-        w = np.pad(self.weights, (0, size - len(self.weights)))
-        a = np.pad(self._a, (0, len(self.examples) - len(self._a)))
-        for _ in range(3):
-            p = expit((x @ w)[v] + a[e])
-            h = p * (1 - p) + 0.02
-            d = np.bincount(e, h) + _TAU**-2
-            ga = np.bincount(e, y - p) - a / _TAU**2
-            b = csr_matrix((h, (e, v))) @ x
-            hessian = (x.T * np.bincount(v, h)) @ x - (b.T / d) @ b + precision
-            self.cov = np.linalg.inv(hessian)
-            step = self.cov @ (x.T @ np.bincount(v, y - p) - precision @ w - b.T @ (ga / d))
-            w, a = w + step, a + (ga - b @ step) / d
-        self.weights, self._a, self._counts = w, a, np.bincount(e)
+        while len(self._rows) > _WINDOW:
+            posterior = self._fit(_WINDOW // 2)
+            self._priors.absorb(list(self._columns), posterior)
+            del self._rows[: _WINDOW // 2]
+            self._sites = Sites(np.zeros(0), np.zeros(0), self._sites.noise)
+        if len(self._rows) > len(self._sites.mean):
+            self._fit(len(self._rows))
 
-    def _vector(self, variant: Variant) -> Array:
-        found = self.features(variant)
-        self.fit()
-        x = np.zeros(len(self.weights))
-        x[found] = 1
-        return x
-
-    def _curve(self, level: float) -> float:
-        return self.lowest + (self.highest - self.lowest) * float(expit(self._a + level).mean())
+    def level(self, variant: Variant, effects: Mapping[str, float] | None = None) -> float:
+        return sum(map((effects or self.effects).get, self.features(variant), repeat(0.0)))
 
     def score(self, variant: Variant) -> float:
-        x = self._vector(variant)
-        return self._curve(x @ self.weights)
+        return self._scale.mean_score(self.level(variant))
 
     def error(self, variant: Variant) -> float:
-        x = self._vector(variant)
-        level, sd = x @ self.weights, math.sqrt(x @ self.cov @ x)
-        return (self._curve(level + sd) - self._curve(level - sd)) / 2
+        return self._secant(self.level(variant), self._spread(self.features(variant)))
+
+    def gap(self, first: Variant, second: Variant) -> tuple[float, float]:
+        """The first's lead in score, and its standard error."""
+        ours, theirs = self.level(first), self.level(second)
+        spread, lead = self._spread(self.features(first), self.features(second)), self.score(first) - self.score(second)
+        if abs(ours - theirs) > spread:
+            return lead, lead / (ours - theirs) * spread
+        return lead, self._secant((ours + theirs) / 2, spread)
 
     def chance(self, first: Variant, second: Variant, margin: float = 0.0) -> float:
-        self.features(second)
-        x = self._vector(first) - self._vector(second)
-        return float(ndtr((x @ self.weights) / math.sqrt(x @ self.cov @ x + 1e-12)))
+        """The probability that the first's score is above the second's by more than the margin."""
+        lead, error = self.gap(first, second)
+        return float(ndtr((lead - margin) / (error + 1e-12)))
 
-    def expected(self, example: str) -> float:
-        return 0.0
+    def confidence(self, first: Variant, second: Variant, margin: float = 0.0) -> float:
+        """As `chance`, but allowing that edits may do next to nothing on this task, as far as the rollouts say so."""
+        lead, _ = self.gap(first, second)
+        if self._posterior is None or lead <= 0:
+            return self.chance(first, second, margin)
+        x, shift, doubt = self._contrast(self.features(first), self.features(second))
+        shift -= margin * (self.level(first) - self.level(second)) / lead
+        beliefs = [self._posterior.under(*self._priors.over(list(self._columns), scale)) for scale in _SCALES]
+        chances = [ndtr((x @ mean + shift) / math.sqrt(x @ spread @ x + doubt)) for mean, spread, _ in beliefs]
+        return float(softmax([evidence for *_, evidence in beliefs]) @ chances)
 
-    def effects(self) -> dict[str, float]:
-        self.fit()
-        return dict(zip(self.columns, self.weights.tolist(), strict=True))
+    def worth(self, edit: str, leader: Variant) -> Interval:
+        """What the edit adds to the leader's score, or would."""
+        effect, spread, at = self.effects[edit], self._spread([edit]), self._scale.mean_score
+        without = self.level(leader) - effect * (edit in leader.edits)
+        return Interval(*(at(without + effect + z * spread) - at(without) for z in (0, -1.96, 1.96)))
 
-    def draw(self, rng: np.random.Generator) -> tuple[dict[str, float], dict[str, float]]:
-        self.fit()
-        z = 0.7 * np.linalg.cholesky(self.cov) @ rng.normal(size=len(self.weights))
-        return tuple(dict(zip(self.columns, (self.weights + s * z).tolist(), strict=True)) for s in (1, -1))
+    def draw(self, rng: np.random.Generator, boldness: float) -> list[dict[str, float]]:
+        """Two beliefs about every effect, from the posterior and opposite about its mean."""
+        unseen = [name for name in self.effects if name not in self._columns]
+        steps = rng.normal(0, [self._priors.of[name][1] ** 0.5 for name in unseen])
+        if self._posterior is not None:
+            steps = np.append(steps, self._posterior.draw(rng))
+        names = [*unseen, *self._columns]
+        mean = np.array([self.appeal[name] for name in names])
+        return [
+            dict(zip(names, (mean + side * _BOLDNESS * boldness * steps).tolist(), strict=True)) for side in (1, -1)
+        ]
 
-    def level(self, variant: Variant, effects: dict[str, float]) -> float:
-        return sum(effects[name] for name in (*setup_features(variant), *sorted(variant.edits)))
-
-    def worth(self, id: str, leader: Variant) -> tuple[float, float, float]:
-        x, i = self._vector(leader), self.columns[id]
-        x[i] = 0
-        base, w, sd = x @ self.weights, self.weights[i], math.sqrt(self.cov[i, i])
-        return tuple(self._curve(base + w + k * sd) - self._curve(base) for k in (0, -1.96, 1.96))
+    def ease(self, example: str) -> float:
+        """How easy the example is for any genome, as a standard normal."""
+        known = self._posterior is not None and example in self._examples
+        return float(self._posterior.ease[self._examples[example]]) if self._posterior and known else 0.0
 
     def informative(self, leader: Variant) -> dict[str, float]:
-        x = self._vector(leader)
-        p = expit(self._a + x @ self.weights)
-        info = (p * (1 - p)) ** 2 * np.where(self._counts < 24, 1, 1e-4)
-        return dict(zip(self.examples, info.tolist(), strict=True))
+        """For each example that has been run, how well it would tell the leader's neighbours apart."""
+        if (posterior := self._posterior) is None:
+            return {}
+        variance = posterior.ease_variance + self._sites.noise
+        told = self._scale.possible_scores(posterior.ease + self.level(leader), variance).var(1) / variance
+        uses = np.bincount(posterior.seen.example)
+        weights = (told / (told.max() or 1) + 1e-6) ** 2 * np.where(uses < _REUSE, 1, 1e-4 * _REUSE / uses)
+        return dict(zip(self._examples, (weights * posterior.seen.weight).tolist(), strict=True))
+
+    def _fit(self, count: int) -> Posterior:
+        seen, old = self._observations(count), self._sites
+        names, new = list(self._columns), np.zeros(max(0, count - len(old.mean)))
+        self._sites = Sites(np.append(old.mean[:count], new), np.append(old.precision[:count], new), old.noise)
+        posterior = Posterior(seen, self._sites, *self._priors.over(names))
+        for _ in range(_MOST_SWEEPS):
+            self._sites, before = posterior.swept(), posterior.mean
+            self._priors.adapt(names, posterior)
+            posterior = Posterior(seen, self._sites, *self._priors.over(names))
+            if np.abs(seen.design @ (posterior.mean - before)).max() < _SETTLED:
+                break
+        self._posterior = posterior
+        self.effects.update(zip(names, posterior.mean.tolist(), strict=True))
+        bonus = _SPECIALIST * 3 * np.tanh(posterior.specialists() / 3) * [name in self._ideas for name in names]
+        self.appeal.update(zip(names, (posterior.mean + bonus).tolist(), strict=True))
+        return posterior
+
+    def _observations(self, count: int) -> Observations:
+        variants, examples, found, weights = zip(*self._rows[:count], strict=True)
+        genomes = {variant: i for i, variant in enumerate(dict.fromkeys(variants))}
+        self._examples = {example: i for i, example in enumerate(dict.fromkeys(examples))}
+        named = [name for variant in genomes for name in self.features(variant)]
+        self._columns = {name: i for i, name in enumerate(dict.fromkeys(named))}
+        design = np.zeros((len(genomes), len(self._columns)))
+        owners = np.repeat(np.arange(len(genomes)), [len(self._features[variant]) for variant in genomes])
+        design[owners, list(map(self._columns.__getitem__, named))] = 1
+        genome = np.fromiter(map(genomes.__getitem__, variants), np.intp)
+        example = np.fromiter(map(self._examples.__getitem__, examples), np.intp)
+        weight, scores = np.bincount(example, weights) / np.bincount(example), np.array(found)
+        self._scale = Scale(scores if np.ptp(scores) else np.append(scores, [self.lowest, self.highest]))
+        return Observations(design, genome, example, *self._scale.intervals(scores), weight / weight.mean())
+
+    def _contrast(self, first: Collection[str], second: Collection[str]) -> tuple[Floats, float, float]:
+        """The first features less the second: the fitted ones as a vector, and the mean and variance of the rest."""
+        x, mean, variance = np.zeros(len(self._columns)), 0.0, 1e-12
+        ours = set(first)
+        for name in sorted(ours.symmetric_difference(second)):
+            sign = 1 if name in ours else -1
+            if name in self._columns:
+                x[self._columns[name]] = sign
+            else:
+                mean, variance = mean + sign * self._priors.of[name][0], variance + self._priors.of[name][1]
+        return x, mean, variance
+
+    def _spread(self, first: Collection[str], second: Collection[str] = ()) -> float:
+        x, _, variance = self._contrast(first, second)
+        return math.sqrt(variance + (x @ self._posterior.covariance @ x if self._posterior else 0.0))
+
+    def _secant(self, level: float, spread: float) -> float:
+        return (self._scale.mean_score(level + spread) - self._scale.mean_score(level - spread)) / 2

@@ -33,12 +33,11 @@ class Evidence:
         """Once a score has passed the perfect score, the scale is another, and any rollout could be better."""
         return rollout.score < self._perfect or self._highest > self._perfect
 
-    def failures(self, parent: Variant, count: int, expected: Callable[[str], float], rng: Random) -> list[Rollout]:
-        """Failures that have been shown least: first one of each of the commonest causes, the surest first."""
+    def failures(self, parent: Variant, count: int, ease: Callable[[str], float], rng: Random) -> list[Rollout]:
+        """Failures that have been shown least: first one of each of the commonest causes, the hardest first."""
         found = [r for r in self._of(parent).values() if self.failed(r) and self._task.explains(r)]
         found = [r for r in found if r.example.id not in parent.genome.demos]
-        spread = max((r.score for r in found), default=0) - min((r.score for r in found), default=0) or 1.0
-        found.sort(key=lambda r: (self._shown[r.example.id], expected(r.example.id) + 0.1 * spread * rng.random()))
+        found.sort(key=lambda r: (self._shown[r.example.id], ease(r.example.id) + 0.3 * rng.random()))
         sizes, taken = Counter(r.cause for r in found), Counter[str]()
         ranks: list[tuple[int, int, int, int]] = []
         for rollout in found:

@@ -27,8 +27,8 @@ class ExactScores(Estimates):
     def error(self, variant: Variant) -> float:
         return 0.0
 
-    def chance(self, first: Variant, second: Variant, margin: float = 0.0) -> float:
-        return float(self.score(first) - self.score(second) > margin)
+    def gap(self, first: Variant, second: Variant) -> tuple[float, float]:
+        return self.score(first) - self.score(second), 0.0
 
-    def effects(self) -> dict[str, float]:
-        return {}
+    def confidence(self, first: Variant, second: Variant, margin: float = 0.0) -> float:
+        return self.chance(first, second, margin)

@@ -17,6 +17,7 @@ from evoforge.search.verdict import Interval, gain_interval, score_interval, ver
 from evoforge.tasks.protocol import Rollout
 
 CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
+_FINALISTS = 3
 _TIED = 0.3  # a finalist with this chance of being better than the leader ties with it
 _CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
 
@@ -36,7 +37,7 @@ class Finals:
         finalists = self._finalists()
         for finalist in finalists[:1]:
             state.population.reached(finalist.id, "final", "it was a finalist")
-        proven = [finalist for finalist in finalists if state.chance(finalist, seed) >= CONFIDENT]
+        proven = [finalist for finalist in finalists[:_FINALISTS] if state.beats_seed(finalist) >= CONFIDENT]
         if not proven:
             return {"winner": seed.id, "challenger": finalists[0].id if finalists else None, "val_gain": None}
         winner = proven[0]
@@ -81,8 +82,8 @@ class Finals:
                 return
             best, block = finalists[0], rows[start : start + _CHUNK]
             rival = state.seed
-            if start and state.chance(best, rival) > 0.99:
-                rival = min(finalists[1:3], key=lambda other: state.chance(best, other), default=rival)
+            if start and state.beats_seed(best) > 0.99:
+                rival = min(finalists[1:_FINALISTS], key=lambda other: state.chance(best, other), default=rival)
             await self._paired(rival.genome, best.genome, block, "final")
             state.refresh()
 
@@ -91,8 +92,6 @@ class Finals:
         state, reverses = self._state, False
         rows = state.splits.val[: self._plan.holdout_rows]
         for model in self._holdouts:
-            if state.budget.left.rollouts - 2 * self._plan.test_rows < len(rows):
-                break
             seed, child = (variant.genome.with_genes(model=model) for variant in (state.seed, finalist))
             if seed == child:  # they differ in the model alone
                 continue

@@ -123,7 +123,7 @@ class Search:
         state = self.state
         while not self._stopping():
             before = state.budget.spent.rollouts
-            settling = state.budget.progress > _BREEDING
+            settling = state.budget.progress > _BREEDING or self._idle >= _IDLE // 6
             if (settling or self.trials.due) and await self.trials.round():
                 await self.trials.assemble()
             elif await self.breeder.iterate():

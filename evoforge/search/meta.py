@@ -34,7 +34,7 @@ class Meta:
         if not self._enabled or not breeder.reflectors or len(state.population.ideas) < self._due:
             return
         authors = {name: op for name, op in breeder.operators.items() if isinstance(op, Reflect)}
-        effects, leader = state.estimates.effects(), state.archive.leader
+        effects, leader = state.estimates.effects, state.archive.leader
         ideas = {id: idea for id, idea in state.population.ideas.items() if idea.arms and idea.arms[0] in authors}
         ranked = sorted(ideas, key=lambda id: -effects.get(id, 0.0))
         paid = [id for id in ranked[:_SHOWN] if id in leader.edits]

@@ -14,6 +14,7 @@ _TEST_SHARE, _VAL_SHARE, _HOLDOUT_SHARE = 0.15, 0.04, 0.07  # of the rollouts, f
 _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 10, 2000
 _LEAST_SEARCH = 20  # rollouts: the seed's first block, and one child's
 _UNLIMITED = 10_000  # the rollouts that the checks are sized for when no limit says how many there will be
+_USUAL_SEARCH = 2000  # the same for the search
 _MARGIN = 1.25  # on what the checks are expected to take
 _MOST_KEPT = 0.6  # of tokens, dollars or time, however dear the leader is
 
@@ -35,6 +36,10 @@ class Plan:
     @property
     def final_rollouts(self) -> int:
         return 2 * (self.val_rows + self.holdout_rows * self.holdout_models + self.test_rows)
+
+    @property
+    def search_rollouts(self) -> int:
+        return _USUAL_SEARCH if self.rollouts is None else self.rollouts - self.final_rollouts
 
     def reserve(self, rollouts: int, limits: Limits, each: Usage) -> Spend:
         """What to keep back for this many of the checks' rollouts, if each takes this much."""

@@ -17,13 +17,11 @@ class Idea:
     Attributes:
         shown: The examples that its author saw.
         arms: The bandit arms that are credited if it pays off.
-        fixes: How many of those examples it was seen to fix.
     """
 
     edit: Edit
     shown: frozenset[str] = frozenset()
     arms: tuple[str, ...] = ()
-    fixes: float = 0.0
 
 
 @dataclass(eq=False)

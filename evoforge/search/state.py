@@ -16,6 +16,7 @@ from evoforge.search.estimates import Estimates
 from evoforge.search.evidence import Evidence
 from evoforge.search.exact import ExactScores
 from evoforge.search.novelty import Novelty
+from evoforge.search.plan import Plan
 from evoforge.search.population import Population, Variant
 from evoforge.search.rollouts import Rollouts
 from evoforge.search.settings import ArchiveSettings, SearchSettings
@@ -28,6 +29,7 @@ class State:
     """The search's memory. All of it follows from the journal.
 
     Attributes:
+        size: The number of rollouts that the search expects to have.
         order: The examples that the search runs, in the one order that every race uses: train, then spare val.
         kept_val: The val examples that are kept fresh for the finalists.
     """
@@ -43,7 +45,7 @@ class State:
         settings: SearchSettings,
         archive_settings: ArchiveSettings,
         *,
-        val_rows: int,
+        plan: Plan,
         concurrency: int,
         seed: int,
     ) -> None:
@@ -60,8 +62,9 @@ class State:
         self.rollouts = Rollouts(task, splits, budget, journal, concurrency)
         self.rollouts.on_result = self._observe
         self.seed = self.population.variant(task.seed, ())
-        self.kept_val = splits.val[:val_rows]
-        self.order = [*self._shuffled(splits.train), *self._shuffled(splits.val[val_rows:])]
+        self.size = plan.search_rollouts
+        self.kept_val = splits.val[: plan.val_rows]
+        self.order = [*self._shuffled(splits.train), *self._shuffled(splits.val[plan.val_rows :])]
         self.examples = {example.id: example for example in self.order}
         self._used: set[str] = set()
         self._unused = (example for example in self.order if example.id not in self._used)
@@ -70,6 +73,7 @@ class State:
 
     async def run(self, variant: Variant, examples: Sequence[Example], purpose: str) -> list[Rollout]:
         found = await self.rollouts.run([(variant.genome, example) for example in examples], purpose)
+        self.estimates.fit()
         return [rollout for rollout in found if rollout is not None]
 
     def not_run(self, variant: Variant) -> Iterator[Example]:
@@ -93,8 +97,11 @@ class State:
 
     def chance(self, first: Variant, second: Variant) -> float:
         """The probability that the first has the higher objective."""
-        margin = self.archive.penalty(self.behaviour(first)) - self.archive.penalty(self.behaviour(second))
-        return self.estimates.chance(first, second, margin)
+        return self.estimates.chance(first, second, self._margin(first, second))
+
+    def beats_seed(self, variant: Variant) -> float:
+        """The same against the seed, judged sceptically."""
+        return self.estimates.confidence(variant, self.seed, self._margin(variant, self.seed))
 
     def open_archive(self) -> None:
         """Fix the grid around the seed's behaviour, for the rest of the run."""
@@ -105,6 +112,7 @@ class State:
     def refresh(self, *entrants: Variant) -> None:
         """Rebuild the archive on today's estimates, and journal what has changed."""
         archive = self.archive
+        self.estimates.fit()
         archive.rebuild([self.seed, *entrants], self.estimates.score, self.behaviour)
         for entry in archive.elites:
             self.report(entry.variant, entry.cell)
@@ -141,6 +149,9 @@ class State:
         for (kind, bandit), arm in zip(self.bandits.items(), arms, strict=False):
             bandit.record(arm, progress, spend)
             self.journal.write("bandit", kind=kind, arm=arm, progress=progress, spend=spend)
+
+    def _margin(self, first: Variant, second: Variant) -> float:
+        return self.archive.penalty(self.behaviour(first)) - self.archive.penalty(self.behaviour(second))
 
     def _shuffled(self, examples: Sequence[Example]) -> list[Example]:
         return self.rng.sample(examples, len(examples))

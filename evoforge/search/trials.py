@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from itertools import islice
 
@@ -15,9 +16,11 @@ from evoforge.search.state import State
 from evoforge.tasks.protocol import Job
 
 _PAIRS, _EXAMPLES = 4, 4  # a round is this many pairs of genomes, each on this many examples
+_MOST_PAIRS = 24
 _FRESH = 0.45  # the share of examples that no genome has run; the rest are those that tell genomes apart best
 _DRAWS = 5
-_DUE = 6  # rollouts for each edit that enters the trials
+_SETTLED = 0.002  # a doubt about less than this share of the scores' range is not worth a rollout
+_DUE = 7  # rollouts for each edit that enters the trials, in a search of 1,000; it grows with the square root
 
 
 class Trials:
@@ -45,19 +48,20 @@ class Trials:
             self.owed > 0 and self._state.budget.left.iterations < 1
         )
 
-    def admit(self, child: Variant) -> int:
+    def admit(self, child: Variant) -> float:
         """Open the child's new edits to trials, and return the rollouts that they are due."""
         new = sorted(child.edits - self.open.keys())
         self._state.estimates.features(child)
         self.open.update(dict.fromkeys(new))
-        self.owed += _DUE * len(new)
-        return _DUE * len(new)
+        due = _DUE * len(new) * math.sqrt(min(max(self._state.size, 100), 20_000) / 1000)
+        self.owed += due
+        return due
 
     def report(self) -> None:
         """Journal what each edit that has been run is worth to the leader."""
         estimates, leader = self._state.estimates, self._state.archive.leader
         for id in self._state.population.ideas:
-            if id in estimates.effects():
+            if id in estimates.effects:
                 mean, low, high = estimates.worth(id, leader)
                 self._state.journal.write("worth", edit=id, mean=mean, low=low, high=high)
 
@@ -67,7 +71,9 @@ class Trials:
         if state.task.exact:
             return False
         self._rounds += 1
-        examples, jobs = self._examples(_PAIRS * _EXAMPLES), list[Job]()
+        state.estimates.fit()
+        pairs = max(_PAIRS, min(_MOST_PAIRS, int(state.budget.spent.rollouts) // 300))  # so that refits stay rare
+        examples, jobs = self._examples(pairs * _EXAMPLES), list[Job]()
         for start in range(0, len(examples), _EXAMPLES):
             for variant in self._pair():
                 done = state.rollouts.of(variant.genome)
@@ -82,7 +88,7 @@ class Trials:
         state = self._state
         state.refresh()
         leader = state.archive.leader
-        best = self._with_best_edits(leader, state.estimates.effects())
+        best = self._with_best_edits(leader, state.estimates.appeal)
         if best is leader:
             return
         if best.id not in state.population.candidates:
@@ -106,9 +112,10 @@ class Trials:
                 state.credit(state.population.ideas[id].arms, gain, 0.0)
 
     def _pair(self) -> list[Variant]:
-        for _ in range(_DRAWS):
-            pair = [self._best_under(effects) for effects in self._state.estimates.draw(self._rng)]
-            if pair[0][0].id != pair[1][0].id:
+        estimates = self._state.estimates
+        for attempt in range(_DRAWS):
+            pair = [self._best_under(effects) for effects in estimates.draw(self._rng, 1.3**attempt)]
+            if estimates.gap(pair[0][0], pair[1][0])[1] > _SETTLED * (estimates.highest - estimates.lowest):
                 for variant, base in pair:
                     self._state.population.add_trial(variant, base)
                 return [self._state.population.variants[variant.id] for variant, _ in pair]

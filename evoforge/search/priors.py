@@ -1,0 +1,78 @@
+"""What a genome is known by, and what is believed of each such feature before its own rollouts.
+
+Effects are in units of the spread of examples: near a score of one half, 0.1 is worth four points.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from evoforge.genome import Harness
+from evoforge.search.population import Variant
+from evoforge.search.posterior import Floats, Posterior
+
+LEVEL = "level"  # the feature that every genome has
+EDIT_SPREAD = 0.08
+
+_DRIFT = 0.02  # the spread of what all edits have in common, which is often harm
+_LEAP, _LEAP_SHARE = 12.0, 0.02  # a few edits matter many times more than the rest, such as one that fixes a format
+
+
+def features(variant: Variant) -> dict[str, float]:
+    """Each feature with the prior spread of its effect. Genomes that share a feature share its evidence."""
+    edits = dict.fromkeys(sorted(variant.edits), EDIT_SPREAD)
+    return {LEVEL: 1.0, f"setup {variant.setup}": 0.25, **_harness_features(variant.genome.harness), **edits}
+
+
+@cache
+def _harness_features(harness: Harness) -> dict[str, float]:
+    genes = {gene: value for gene, value in harness.to_json().items() if gene != "demo_count"}
+    found = {f"{gene}={value}": 0.6 if gene in ("model", "strategy") else 0.2 for gene, value in genes.items()}
+    if harness.demo_count:
+        kind = "fixed" if harness.demo_selection == "fixed" else "retrieved"
+        found[f"{kind} demos"] = 1.0
+        found |= {f"{kind} demos>={2**i}": 0.25 for i in range(1, harness.demo_count.bit_length())}
+    return found
+
+
+class Priors:
+    """The mean and variance of every feature. Those of edits are adapted to what the run shows."""
+
+    def __init__(self, edits: Container[str]) -> None:
+        self.of: dict[str, tuple[float, float]] = {}
+        self._edits = edits
+        self._settled: set[str] = set()
+        self._leaps: dict[str, float] = {}
+
+    def over(self, names: Sequence[str], scale: float = 1.0) -> tuple[Floats, Floats]:
+        """The joint prior, with the spread of an ordinary edit multiplied by `scale`."""
+        edits = self._open(names)
+        mean, variance = np.array([self.of[name] for name in names]).T
+        leap = np.array([self._leaps.get(name, 0.0) for name in names])
+        variance = variance * np.where(edits, scale**2 + leap, 1)
+        return mean, np.diag(variance) + _DRIFT**2 * np.outer(edits, edits)
+
+    def adapt(self, names: Sequence[str], posterior: Posterior) -> None:
+        """Give room to each edit as far as its own rollouts say that it is a leap."""
+        prior_mean, prior = self.over(names)
+        variance, prior_variance = np.diag(posterior.covariance), np.diag(prior)
+        noise = 1 / np.maximum(1 / variance - 1 / prior_variance, 1e-9)
+        alone = noise * (posterior.mean / variance - prior_mean / prior_variance)  # by its rollouts alone
+        small, big = noise + EDIT_SPREAD**2, noise + (_LEAP * EDIT_SPREAD) ** 2
+        chance = expit(math.log(_LEAP_SHARE) + (np.log(small / big) + alone**2 * (1 / small - 1 / big)) / 2)
+        self._leaps.update(zip(names, (_LEAP**2 - 1) * chance**2, strict=True))
+
+    def absorb(self, names: Sequence[str], posterior: Posterior) -> None:
+        """Let a posterior stand in for rollouts that are about to be dropped. The level is found anew."""
+        for name, mean, variance in zip(names, posterior.mean, np.diag(posterior.covariance), strict=True):
+            if name != LEVEL:
+                self.of[name] = (float(mean), float(variance))
+                self._settled.add(name)
+
+    def _open(self, names: Sequence[str]) -> Floats:
+        return np.array([name in self._edits and name not in self._settled for name in names], dtype=float)

@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import toy
+from openai_server import OpenAIServer
+
+from evoforge.cli.main import main
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+    def call(*words, fails=False):
+        code = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert bool(code) == fails, err
+        return err if fails else json.loads(out) if "--json" in words else out + err
+
+    return call
+
+
+@pytest.fixture
+def server():
+    with OpenAIServer(toy.over_http, key=KEY) as server:
+        yield server
+
+
+@pytest.fixture
+def job(server, tmp_path):
+    models = ["models.task=[openai/gpt-4o-mini]", f"models.api_base={server.url}"]
+    return [*toy.write_files(tmp_path), *models, "budget.rollouts=120"]
+
+
+def test_a_hosted_run_prints_its_plan_and_archive_and_status_matches_the_server(cli, job, server, tmp_path):
+    said = cli("run", *job, "out=mine")
+    for part in ("train", "can detect a gain", "Estimated cost: $", "Archive:", "search estimate", "Verdict: accepted"):
+        assert part in said
+    status = cli("status", "mine", "--json")
+    assert status["spent"]["tokens"] == server.tokens
+    assert status["spent"]["usd"] == pytest.approx(server.usd(0.15, 0.6))
+    assert (status["state"], status["best"]["test_score"]) == ("finished", 1)
+    assert {request["model"] for request in server.requests} == {"gpt-4o-mini"}
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert "already holds a run" in cli("run", *job, "out=mine", fails=True)
+
+
+def test_a_sweep_gives_one_folder_a_job_and_saves_no_key(cli, job, tmp_path):
+    own = f"models.reflect=[{{name:openai/gpt-4o,params:{{api_key:{KEY}}}}}]"
+    jobs = cli("run", "-m", *job, own, "seed=1,2", "search=default,prompt_only", "out=sweep", "--json")
+    names = sorted(path.parent.name for path in tmp_path.glob("sweep/*/journal.jsonl"))
+    assert names[:2] == ["000-seed=1-search=default", "001-seed=1-search=prompt_only"] and len(jobs) == 4
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_init_writes_an_experiment_that_runs(cli, job, tmp_path):
+    assert "train" in cli("init", *job, "--name", "quickstart")  # the user's file wins over the packaged one
+    assert cli("run", "experiment=quickstart", "harness.max_tokens=50", "--json")["verdict"] == "accepted"
+    [journal] = tmp_path.glob("archives/*/journal.jsonl")
+    assert toy.PROMPT in journal.read_text() and "SmolLM2" not in journal.read_text()
+    assert "exists already" in cli("init", "--name", "quickstart", fails=True)
+
+
+def test_prompt_text_never_passes_through_hydra(cli, job, server, tmp_path):
+    (tmp_path / "prompt.md").write_text("Keep ${oc.env:OPENAI_API_KEY}, {a, b} and 'this'.")
+    cli("run", *job, "search.pin=[prompt]")
+    assert server.requests[0]["messages"][0]["content"] == "Keep ${oc.env:OPENAI_API_KEY}, {a, b} and 'this'."
+
+
+def test_data_shows_the_rows_and_a_request(cli, tmp_path):
+    (tmp_path / "données (1).csv").write_text("Question;Answer\nWhat is 3+4?;007\n")
+    (tmp_path / "p.md").write_text("Solve {question} as {json}.")
+    assert cli("data", "données (1).csv", "--json") == [{"input": "What is 3+4?", "expected": "007"}]
+    assert "Solve What is 3+4? as {json}." in cli("data", "données (1).csv", "prompt=p.md", "--preview")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["budget.rollout=5"], "Did you mean budget.rollouts"),
+        (["budget.rollouts=many"], "many"),
+        (["budget.rollouts=5"], "least that works"),
+        (["harness.temprature=1"], "no gene harness.temprature"),
+        (["experiment=absent"], "absent"),
+        (["seed=1,2"], "-m"),
+        (["rows.csv"], "data.path=rows.csv"),
+        (["prompt=Classify this"], "no prompt file"),
+        (["data.path=données (1).csv"], "données (1).csv"),
+        (["models.task=[openai/never-heard-of-it]"], "price"),
+        (["models.task=null"], "No model is set"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_spends_nothing(cli, job, server, tmp_path, words, message):
+    given = [word for word in job if word.split("=")[0] != words[0].split("=")[0]]
+    said = cli("run", *given, *words, fails=True)
+    assert message in said and len(said.strip().splitlines()) == 1
+    assert not server.requests and not (tmp_path / "archives").exists()
+
+
+@pytest.mark.real_model
+def test_a_short_run_on_a_real_model(tmp_path):
+    command = [sys.executable, "-m", "evoforge", "run", "experiment=smoke", "--json"]
+    status = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout)
+    assert status["state"] == "finished" and status["cells"] >= 2
+    assert 0 < status["spent"]["rollouts"] <= 100 and status["spent"]["tokens"] > 1000
