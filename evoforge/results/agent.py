@@ -24,7 +24,7 @@ from evoforge.tasks.answerer import Answer
 from evoforge.tasks.rebuild import answerer_for
 
 FORMAT = 1
-Input = str | Mapping[str, Any] | None
+Input = str | Example | Mapping[str, Any] | None
 Models = Mapping[str, Any] | ModelSettings | None
 
 
@@ -34,20 +34,21 @@ class Agent:
     Args:
         stored: The content of an agent file (see docs/results.md).
         models: What replaces the stored model settings, such as `{"api_base": url}` or `{"task": [function]}`.
+        tooling: For an agent with tools: `tools`, those that were Python objects, and `confirm`.
     """
 
-    def __init__(self, stored: Mapping[str, Any], models: Models = None) -> None:
+    def __init__(self, stored: Mapping[str, Any], models: Models = None, **tooling: Any) -> None:
         self.stored, self._models = stored, models
         self.genome = Genome.from_json(stored["genome"])
-        self._answerer = answerer_for(stored["task"], [Example(**demo) for demo in stored["demos"]])
+        self._answerer = answerer_for(stored["task"], [Example(**demo) for demo in stored["demos"]], **tooling)
         self.inputs: list[str] = list(stored["task"]["inputs"])
 
     @classmethod
-    def of(cls, candidate: Candidate, models: Models = None) -> Agent:
+    def of(cls, candidate: Candidate, models: Models = None, **tooling: Any) -> Agent:
         run, genome = candidate.run, candidate.require_genome()
         retrieves = genome.harness.demo_count > 0 and not genome.demos
         demos = [
-            {key: event[key] for key in ("id", "inputs", "expected", "group")}
+            {key: event[key] for key in ("id", "inputs", "expected", "group", "tools") if key in event}
             for event in (run.events("example") if genome.harness.demo_count else ())
             if event["split"] == "train" and (retrieves or event["id"] in genome.demos)
         ]
@@ -64,7 +65,7 @@ class Agent:
             "models": {**settings, "task": used, "reflect": [], "holdout": []},
             "demos": demos,
         }
-        return cls(stored, models)
+        return cls(stored, models, **tooling)
 
     def __call__(self, input: Input = None, /, **inputs: Any) -> str:
         """The answer to one text, or to several inputs by name."""
@@ -82,6 +83,8 @@ class Agent:
         return self._answerer.request(genome, self.example(inputs))
 
     def example(self, input: Input = None, /, **inputs: Any) -> Example:
+        if isinstance(input, Example):
+            return input
         if isinstance(input, Mapping):
             inputs = {**input, **inputs}
         elif input is not None:
@@ -122,18 +125,15 @@ class Agent:
         return open_gateway(settings)
 
 
-def load_agent(path: str | os.PathLike[str], models: Models = None) -> Agent:
+def load_agent(path: str | os.PathLike[str], models: Models = None, **tooling: Any) -> Agent:
     """Open a file that `evoforge export` wrote. It needs nothing from the run."""
     try:
         stored = json.loads(Path(path).expanduser().read_bytes())
-        if stored["evoforge_agent"] > FORMAT:
-            raise UsageError(
-                f"{path} has format {stored['evoforge_agent']}, from a newer evoforge. Upgrade to open it."
-            )
-        if not {"models", "measured"} <= stored.keys():
-            raise KeyError("models")
-        return Agent(stored, models)
-    except UsageError:
-        raise
-    except (ValueError, KeyError, TypeError):
-        raise UsageError(f"{path} is not an agent file, or is damaged. Write one with `evoforge export`.") from None
+    except ValueError:
+        stored = None
+    version = stored.get("evoforge_agent") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise UsageError(f"{path} has format {version}, from a newer evoforge. Upgrade to open it.")
+    if version is None or not {"genome", "task", "models", "demos"} <= stored.keys():
+        raise UsageError(f"{path} is not an agent file, or is damaged. Write one with `evoforge export`.")
+    return Agent(stored, models, **tooling)

@@ -64,11 +64,11 @@ class Candidate:
     def __call__(self, input: str | Mapping[str, Any] | None = None, /, **inputs: Any) -> str:
         return self._agent(input, **inputs)
 
-    def agent(self, models: Models = None) -> Agent:
+    def agent(self, models: Models = None, **tooling: Any) -> Agent:
         """It as a callable. `models` replaces stored settings, as in `{"api_base": url}` or `{"task": [function]}`."""
         from evoforge.results.agent import Agent
 
-        return Agent.of(self, models)
+        return Agent.of(self, models, **tooling)
 
     def export(self, path: str | os.PathLike[str] | None = None, format: str | None = None) -> Export:
         """It as an `agent` file, a plain `prompt` or OpenAI-style `messages`, written to the path if one is given."""

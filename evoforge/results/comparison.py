@@ -49,9 +49,11 @@ def means(settings: Settings) -> DataFrame:
 
 
 def curves(settings: Settings, unit: str) -> DataFrame:
-    """A run that stopped before others of its setting keeps its last estimate."""
+    """A run whose search ended early keeps its last estimate, as far as any run with its budget went."""
     found = {setting: [run.curve(unit) for run in runs.values()] for setting, runs in settings.items()}
-    ends = {setting: max((curve[-1][0] for curve in own if curve), default=0) for setting, own in found.items()}
+    budgets = {setting: next(iter(runs.values())).config["budget"] for setting, runs in settings.items()}
+    lasts = [(budgets[setting], curve[-1][0]) for setting, own in found.items() for curve in own if curve]
+    ends = {setting: max((end for budget, end in lasts if budget == budgets[setting]), default=0) for setting in found}
     rows = []
     for setting, own in found.items():
         for spend in sorted({*np.linspace(0, max(ends.values()), _POINTS + 1), *ends.values()}):
@@ -62,7 +64,7 @@ def curves(settings: Settings, unit: str) -> DataFrame:
 
 
 def differences(settings: Settings, unit: str, baseline: str) -> DataFrame:
-    """Search estimates at the most that both runs of a pair spent; test scores where both had the same budget."""
+    """On the same budget, runs are compared at their ends. Otherwise, by estimate, where the shorter one ended."""
     rows = []
     for setting, runs in settings.items():
         if setting == baseline:
@@ -74,10 +76,11 @@ def differences(settings: Settings, unit: str, baseline: str) -> DataFrame:
         estimates, spends, tests = [], [], []
         for first, second in pairs:
             one, other = first.curve(unit), second.curve(unit)
+            alike = first.config["budget"] == second.config["budget"]
             if one and other:
-                spends.append(spend := min(one[-1][0], other[-1][0]))
+                spends.append(spend := (max if alike else min)(one[-1][0], other[-1][0]))
                 estimates.append(_less(_at(other, spend), _at(one, spend)))
-            if first.best and second.best and first.config["budget"] == second.config["budget"]:
+            if first.best and second.best and alike:
                 tests.append(_less(second.best.test_score, first.best.test_score))
         rows.append([setting, baseline, "search estimate", _over_seeds(spends)[1], *_over_seeds(estimates)])
         rows.append([setting, baseline, "test score", math.nan, *_over_seeds(tests)])

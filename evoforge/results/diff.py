@@ -54,10 +54,10 @@ def diff(before: Genome, after: Genome) -> Diff:
     return Diff(texts, changed, {name: (first[name], second[name]) for name in first})
 
 
-def genes(genome: Genome) -> dict[str, Any]:
-    """All that a genome holds but its texts, by dotted name, with the genes that are at their defaults."""
+def genes(genome: Genome, *, defaults: bool = True) -> dict[str, Any]:
+    """All that a genome holds but its texts, by dotted name, with or without the genes at their defaults."""
     rest = {name: value for name, value in genome.to_json().items() if name not in ("texts", "harness")}
-    return dict(flatten({**vars(genome.harness), **rest}))
+    return dict(flatten({**(vars(genome.harness) if defaults else genome.harness.to_json()), **rest}))
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -16,6 +16,7 @@ from evoforge.models.settings import LOCAL
 from evoforge.results.agent import Agent
 from evoforge.results.candidate import Candidate
 from evoforge.results.summary import measures, standing
+from evoforge.tasks.answerer import PROMPT
 
 _IN_A_REQUEST = {"model", "temperature", "top_p", "max_tokens", "tool_choice"}
 
@@ -64,12 +65,12 @@ def _agent(candidate: Candidate) -> tuple[Any, list[str]]:
 
 
 def _prompt(candidate: Candidate) -> tuple[Any, list[str]]:
-    """One text as it is; several as a JSON object."""
+    """The one text as it is, or several as a JSON object. Tools' descriptions are no part of a prompt."""
     genome, task = candidate.require_genome(), candidate.run.start["task"]
     missing = _beyond(genome, carried=set())
-    missing += [name for name in genome.to_json() if name not in ("texts", "demos", "harness")]
-    missing += [name for name in ("response_format", "tools") if task.get(name) and name not in missing]
-    return next(iter(genome.texts.values())) if len(genome.texts) == 1 else dict(genome.texts), missing
+    missing += ["the response format"] * bool(task.get("response_format")) + ["the tools"] * ("tools" in task)
+    texts = {PROMPT: genome.texts[PROMPT]} if "tools" in task else dict(genome.texts)
+    return next(iter(texts.values())) if len(texts) == 1 else texts, missing
 
 
 def _messages(candidate: Candidate) -> tuple[Any, list[str]]:
@@ -79,14 +80,23 @@ def _messages(candidate: Candidate) -> tuple[Any, list[str]]:
     variables = {name: f"{{{name}}}" for name in agent.inputs}
     for found in PLACEHOLDER.finditer("\n".join(genome.texts.values())):
         variables |= dict.fromkeys(placeholders(found[0], agent.inputs), found[0])
-    request = agent.request(genome if genome.demos else genome.with_genes(demo_count=0), variables)
+    strategy = "direct" if genome.harness.strategy == "decompose" else genome.harness.strategy
+    request = agent.request(genome.with_genes(demo_count=len(genome.demos), tool_count=0, strategy=strategy), variables)
     body = {"model": (genome.harness.model or "").removeprefix("openai/"), "messages": list(request.messages)}
-    for name in ("temperature", "top_p", "max_tokens", "response_format", "tools", "tool_choice"):
-        if (value := getattr(request, name, None)) not in (None, (), []):
+    for name in ("temperature", "top_p", "max_tokens", "response_format"):
+        if (value := getattr(request, name)) is not None:
             body[name] = value
+    if request.tools:
+        body |= {"tools": list(request.tools), "tool_choice": request.tool_choice}
     if (model := agent.stored["models"]["task"][0]).get("params") and not model["name"].startswith(LOCAL):
         body |= model["params"]
-    return body, _beyond(genome, _IN_A_REQUEST & body.keys() | ({"demos"} if genome.demos else set()))
+    task = agent.stored["task"]
+    loops = bool(task.get("agent", {}).get("run_tools"))
+    carried = _IN_A_REQUEST & body.keys() | ({"demos"} if genome.demos else set())
+    missing = _beyond(genome, carried if loops else carried | {"max_steps"})
+    missing += ["the tools that each input brings"] * ("tools" in task and not request.tools)
+    missing += ["the loop that runs the tools"] * loops
+    return body, missing
 
 
 def _beyond(genome: Genome, carried: set[str]) -> list[str]:

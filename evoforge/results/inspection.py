@@ -43,8 +43,10 @@ def details_text(candidate: Candidate, found: dict[str, Any]) -> str:
     if candidate.genome is not None:
         for name, text in candidate.genome.texts.items():
             lines += ["", f"--- {name}", text.rstrip("\n")]
-        rows = [[gene, shown(value)] for gene, value in genes(candidate.genome).items() if gene != "demos"]
-        lines += ["", "--- genes", *table(rows)]
+        rows = [
+            [gene, shown(value)] for gene, value in genes(candidate.genome, defaults=False).items() if gene != "demos"
+        ]
+        lines += ["", "--- genes that are not at their defaults", *table(rows)] if rows else []
     if found["demos"]:
         lines += ["", "--- demos"]
         lines += [f"{_line(' | '.join(d['inputs'].values()))} -> {_line(shown(d['expected']))}" for d in found["demos"]]

@@ -67,7 +67,7 @@ def describe(genome: Genome, seed: Genome) -> str:
         parts.append(f"{harness.demo_count} {harness.demo_selection} demos" if harness.demo_count else "no demos")
     for gene in changed:
         if not gene.startswith("demo"):
-            parts.append(f"{gene}={shown(after[gene])}" if gene in vars(harness) else f"new {gene.partition('.')[0]}")
+            parts.append(f"{gene}={shown(after[gene])}" if gene in vars(harness) else f"new {gene}")
     return ", ".join(dict.fromkeys(parts)) or "no change"
 
 
@@ -99,7 +99,7 @@ def standing(run: Run, candidate: Candidate) -> str:
     if run.verdict is None:
         return f"The run is {run.state} and has no verdict, so this is only a search estimate."
     if candidate is run.seed:
-        kept = f", which the verdict keeps: {MEANINGS[run.verdict]}" if candidate is run.recommended else ""
+        kept = f". Verdict: {run.verdict} ({MEANINGS[run.verdict]})" if candidate is run.recommended else ""
         return f"This is the seed{kept}.{tested}"
     if candidate is run.best:
         return f"This is the winner. Verdict: {run.verdict} ({MEANINGS[run.verdict]}).{tested}{specific}"

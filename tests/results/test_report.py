@@ -67,14 +67,16 @@ def test_several_texts_on_any_scale_with_nothing_measured_report_off_the_main_th
         {"plan": "Plan.", "act": "Act."},
         [{"n": n} for n in range(60)],
         evaluator=lambda texts, row: (min(0, len("".join(texts.values())) - 500 - row["n"]), "Too short."),
-        models={"reflect": [lambda text: f"```\nWork on it. Take {len(text)} steps.\n```"]},
+        models={"reflect": [lambda text: f"Edit: act\n```\nWork on it with care.{' Go on.' * (len(text) % 23)}\n```"]},
         search={"perfect_score": 0},
+        archive={"axes": ["cost", "tokens"]},
         budget={"rollouts": 150},
         verbose=False,
     )
     with ThreadPoolExecutor(2) as pool:
         pages = [path.read_text() for path in pool.map(run.report, [tmp_path / "a.html", tmp_path / "b.html"])]
     assert all("<h4>plan</h4>" in page and "<h4>act</h4>" in page and "cost unknown" in page for page in pages)
+    assert len(run.elites) > 1
     assert run.plot_archive().axes[0].get_xlabel() == "length (characters)"
     assert run.best.export().content == run.best.genome.texts
     with pytest.raises(evoforge.UsageError, match="Your own code"):

@@ -85,9 +85,9 @@ def test_the_choice_is_never_beaten_on_every_axis_and_keeps_the_limits(elites, p
 
 
 def test_a_large_front_gives_its_nearest_neighbours():
-    run = archive(*[(0.8, 1.05**step, 1.05**-step * 1000, 10) for step in range(201)])
+    run = archive(*[(0.8, 1.05**step, 1.05**-step * 1000, 10) for step in range(301)])
     assert [c.id for c in (run.select("cheap"), *run.select("cheap").runners_up)] == ["0", "1", "2", "3"]
-    assert run.select("cheap and fast").id == "100"
+    assert run.select("cheap and fast").id == "150"
 
 
 def test_guessing_is_useless_however_high_it_scores():

@@ -13,8 +13,10 @@ def sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     for name, pin in (("=free", []), ("pinned", ["harness"])):
         for seed in range(3):
-            toy.evolve(seed=seed, search={"pin": pin}, budget={"rollouts": 120}, out=folder / f"{name}-{seed}")
-    for name, kept in (("cut", 400), ("empty", 0)):
+            toy.evolve(
+                seed=seed, search={"pin": pin}, budget={"rollouts": 100 if pin else 200}, out=folder / f"{name}-{seed}"
+            )
+    for name, kept in (("cut", 300), ("empty", 0)):
         (folder / name).mkdir()
         lines = (folder / "pinned-0" / "journal.jsonl").read_text().splitlines(keepends=True)
         (folder / name / "journal.jsonl").write_text("".join(lines[:kept]))
@@ -22,7 +24,7 @@ def sweep(tmp_path_factory):
 
 
 def test_means_are_t_intervals_over_finished_seeds(sweep):
-    assert list(sweep.settings) == ["search.pin=[]", 'search.pin=["harness"]']
+    assert list(sweep.settings) == ["budget.rollouts=200 search.pin=[]", 'budget.rollouts=100 search.pin=["harness"]']
     assert list(sweep.unfinished) == ["cut", "empty"]
     means = sweep.means().set_index(["setting", "measure"])
     for setting, rows in sweep.per_seed().groupby("setting"):
@@ -37,9 +39,17 @@ def test_differences_are_paired_by_seed_at_equal_spend(sweep):
     spends = [min(sweep.runs[f"{name}-{seed}"].curve()[-1][0] for name in ("=free", "pinned")) for seed in range(3)]
     paired = [at(f"pinned-{seed}", spend) - at(f"=free-{seed}", spend) for seed, spend in enumerate(spends)]
     shuffled = Sweep({name: sweep.runs[name] for name in ("=free-2", "=free-0", "=free-1", *sweep.runs)})
-    row = shuffled.differences().iloc[0]
+    [(_, row)] = shuffled.differences().iterrows()  # no test scores, since the budgets differ
     expected = stats.ttest_1samp(paired, 0).confidence_interval()
     assert [row["seeds"], row["low"], row["high"]] == pytest.approx([3, *expected])
+
+
+def test_a_search_that_stalls_is_not_flattered_by_its_early_end(sweep):
+    stalled = toy.evolve(search={"pin": ["harness"]}, models={"reflect": []}, budget={"rollouts": 200})
+    pair = Sweep({"free": (free := sweep.runs["=free-0"]), "stalled": stalled})
+    expected = [stalled.curve()[-1][1] - free.curve()[-1][1], stalled.best.test_score - free.best.test_score]
+    assert list(pair.differences()["mean"]) == pytest.approx(expected) and max(expected) < -0.3
+    assert pair.curves().groupby("setting")["rollouts"].max().nunique() == 1
 
 
 def test_sql_spans_the_sweep(sweep, command):

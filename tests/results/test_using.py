@@ -124,3 +124,21 @@ def test_a_profile_never_appends_to_another_file(tmp_path):
     with pytest.raises(UsageError, match="Line 1"):
         Profile(tmp_path / "notes").record("triage", "fast", True)
     assert (tmp_path / "notes").read_text() == "my notes\n"
+
+
+def test_a_tool_agent_exports_its_tools():
+    schema = {"type": "object", "properties": {}}
+    tools = [{"name": name, "description": f"Gives the {name}.", "parameters": schema} for name in ("time", "news")]
+    rows = [
+        {"input": f"{n} {t['name']}", "expected": [{"name": t["name"], "arguments": {}}]}
+        for n in range(12)
+        for t in tools
+    ]
+    models = {"task": [lambda messages: '<tool_call>{"name": "time", "arguments": {}}</tool_call>']}
+    run = evoforge.evolve(
+        "Pick.", rows, tools=tools, metric="tool_call", models=models, budget={"rollouts": 30}, verbose=False
+    )
+    request, prompt = (run.seed.export(format=form) for form in ("messages", "prompt"))
+    assert [tool["function"] for tool in request.content["tools"]] == tools and not request.missing
+    assert prompt.content == "Pick." and "the tools" in prompt.missing
+    assert json.loads(run.seed.agent(models)("What time is it?"))[0]["name"] == "time"

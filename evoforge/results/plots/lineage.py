@@ -23,7 +23,7 @@ def lineage(run: Run, id: str = "best") -> Figure:
     shown = [c for c in run.candidates.values() if c.stage not in ("guard", "novelty") or c.id in marked]
     places = _lay_out(shown)
     leaves, generations = (max(place[side] for place in places.values()) + 1 for side in (1, 0))
-    title = f"Lineage of the {len(shown):,} candidates that were run"
+    title = f"Lineage of the candidates that were run ({len(shown):,})"
     plot, [axes] = style.panels(title, min(7.0, 2.2 + 0.26 * leaves))
     small = len(shown) <= _MOST_LABELLED
 

@@ -65,7 +65,7 @@ def shading(values: Sequence[float]) -> Normalize:
 
 
 def is_dark(shades: Normalize, value: float) -> bool:
-    return float(shades(value)) > 0.6
+    return float(shades(value)) > 0.57
 
 
 def colour_bar(plot: Figure, shades: Normalize, axes: Sequence[Axes], label: str) -> None:

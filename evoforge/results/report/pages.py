@@ -146,7 +146,7 @@ def _in_full(
     return {
         "full": True,
         "texts": genome.texts,
-        "genes": {gene: shown(value) for gene, value in genes(genome).items() if gene != "demos" and value is not None},
+        "genes": {gene: shown(value) for gene, value in genes(genome, defaults=False).items() if gene != "demos"},
         "demos": [(Example("", demo["inputs"]).text, as_text(demo["expected"])) for demo in demos],
         "edits": own[:_MOST_EDITS],
         "ancestry": [[c.id, c.operator, estimate(c), change(c)] for c in family[-_MOST_ANCESTORS:]],

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from evoforge.results.run import Run
 
 _RUNNERS_UP = 3
-_SHORTLIST = 64  # neighbours. A front that is no larger needs no tree, and is spared SciPy's slow import
+_SHORTLIST = 256  # neighbours. A front that is no larger needs no tree, and is spared SciPy's slow import
 _STAND_INS = {"cost": ("tokens", "length"), "latency": ("tokens", "length"), "tokens": ("length",)}
 _NOISE = {"latency": 0.002}  # differences between values this small say nothing about the agents
 
