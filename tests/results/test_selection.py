@@ -85,7 +85,7 @@ def test_the_choice_is_never_beaten_on_every_axis_and_keeps_the_limits(elites, p
 
 
 def test_a_large_front_gives_its_nearest_neighbours():
-    run = archive(*[(0.8, 1.05**step, 1.05**-step * 1000, 10) for step in range(301)])
+    run = archive(*[(0.8, 1.02**step, 1.02**-step * 1000, 10) for step in range(301)])
     assert [c.id for c in (run.select("cheap"), *run.select("cheap").runners_up)] == ["0", "1", "2", "3"]
     assert run.select("cheap and fast").id == "150"
 

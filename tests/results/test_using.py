@@ -136,7 +136,7 @@ def test_a_tool_agent_exports_its_tools():
     ]
     models = {"task": [lambda messages: '<tool_call>{"name": "time", "arguments": {}}</tool_call>']}
     run = evoforge.evolve(
-        "Pick.", rows, tools=tools, metric="tool_call", models=models, budget={"rollouts": 30}, verbose=False
+        "Pick.", rows, tools=tools, metric="tool_call", models=models, budget={"rollouts": 80}, verbose=False
     )
     request, prompt = (run.seed.export(format=form) for form in ("messages", "prompt"))
     assert [tool["function"] for tool in request.content["tools"]] == tools and not request.missing
