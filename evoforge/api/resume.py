@@ -14,7 +14,7 @@ from evoforge.results import Run, load
 def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
     """Go on with the settings in the run's journal. `changes` are arguments of `evolve`; a dict changes some keys.
 
-    A journal cannot hold Python objects. Give again the data, metric, evaluator or models that were such.
+    A journal cannot hold Python objects. Give again the data, metric, tools, evaluator or models that were such.
     """
     run = load(folder)
     arguments = dict((run.last("plan") or run.start)["config"])
@@ -24,7 +24,7 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
     if "data" not in arguments:
         raise UsageError("This run was started from Python, on a task of its own. Repeat that call to go on with it.")
     entries = [entry for role in ("task", "reflect", "holdout") for entry in _listed(arguments["models"][role])]
-    lost = [name for name in ("data", "metric", "evaluator") if arguments.get(name, "") is None]
+    lost = [name for name in ("data", "metric", "tools", "evaluator") if arguments.get(name, "") is None]
     lost += ["models"] * any(
         isinstance(entry, Mapping) and not callable(entry.get("function", len)) for entry in entries
     )

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from evoforge.api.answering import JudgeSettings
 from evoforge.data import DataSettings
 from evoforge.data.paths import PACKAGED, packaged_path
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
 from evoforge.search.settings import ArchiveSettings, SearchSettings
+from evoforge.tasks.agent import AgentSettings
+from evoforge.tasks.sandbox import Sandbox
+
+__all__ = ["NO_PROMPT", "RunConfig", "SharedConfig", "evolve_arguments", "packaged_path"]
 
 NO_PROMPT = "Give the answer to the input, and nothing else."
 
@@ -43,7 +48,7 @@ class SharedConfig:
 
 @dataclass
 class RunConfig(SharedConfig):
-    """The keys of `run`. `prompt` and `response_format` name files: text never passes through Hydra."""
+    """The keys of `run`. `prompt`, `tools` and `response_format` name files: text never passes through Hydra."""
 
     data: DataSettings = field(default_factory=DataSettings)
     prompt: str | None = None
@@ -51,6 +56,10 @@ class RunConfig(SharedConfig):
     evaluator: str | None = None
     response_format: str | None = None
     harness: dict[str, Any] = field(default_factory=dict)
+    tools: Any = None
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    sandbox: dict[str, Any] = field(default_factory=lambda: asdict(Sandbox(readable=[])))
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
     timeout: float = 300.0
 
 
@@ -58,7 +67,10 @@ def evolve_arguments(config: DictConfig) -> dict[str, Any]:
     """What is missing comes from the quickstart only as long as the user has brought no data or model of their own."""
     arguments = _plain(config)
     data, models = arguments["data"], arguments["models"]
+    is_agent = arguments["tools"] is not None or arguments["metric"] == "tool_call"
     if data["path"] is None and data["train"] is None:
+        if is_agent:
+            raise UsageError("An agent needs examples of its own. Set data.path.")
         quickstart = _packaged_config("task/quickstart")
         data["path"], arguments["prompt"] = quickstart["data"]["path"], arguments["prompt"] or quickstart["prompt"]
         if models["task"] is None:
@@ -75,7 +87,7 @@ def evolve_arguments(config: DictConfig) -> dict[str, Any]:
         models["reflect"] = models["task"][:1] if isinstance(models["task"], list) else models["task"]
     for side in ("path", "train", "val", "test"):
         data[side] = data[side] and packaged_path(str(data[side]))
-    arguments["prompt"] = packaged_path(arguments["prompt"]) if arguments["prompt"] else NO_PROMPT
+    arguments["prompt"] = packaged_path(arguments["prompt"]) if arguments["prompt"] else None if is_agent else NO_PROMPT
     if arguments["response_format"]:
         arguments["response_format"] = _read_json(Path(arguments["response_format"]))
     return arguments

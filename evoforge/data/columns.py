@@ -19,7 +19,7 @@ _ANSWERS = (
     "expected __expected __expected1 __expected2 expected_output expected_answer expected_label ideal gold "
     "ground_truth correct_answer",
     "label labels answer answers output outputs target reference completion response solution category intent class "
-    "sentiment topic",
+    "sentiment topic tool_calls tool_call",
 )
 # An input is not complete without these.
 _COMPANIONS = ("context", "passage", "subject", "instruction", "choices", "options")

@@ -1,7 +1,8 @@
-"""Other tools' ways to write an example: chat messages, OpenAI evals and promptfoo."""
+"""Other tools' ways to write an example: chat messages, OpenAI evals, promptfoo and BFCL."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -23,8 +24,35 @@ def flatten(rows: Sequence[Row]) -> None:
     for row in rows:
         if isinstance(row.values.get("vars"), dict):
             _flatten_test(row)
+        if isinstance(turns := row.values.get("question"), list) and len(turns) == 1 and _is_chat(turns[0]):
+            row.values["question"] = turns[0]  # BFCL lists a conversation's rounds
     for name in {name for row in rows for name, value in row.values.items() if _is_chat(value)}:
         _flatten_chats([row for row in rows if _is_chat(row.values.get(name))], name)
+
+
+def carried_tools(rows: Sequence[Row], kept: Sequence[str]) -> list[Sequence[Any]]:
+    """Each row's tool definitions. Their column is taken out of the rows, unless it is one of those to be kept."""
+    free = {"tools", "functions", "function"} - set(map(column_key, kept))
+    for name in sorted({name for row in rows for name in row.values}):
+        if column_key(name) in free and any(found := [_definitions(row.values.get(name)) for row in rows]):
+            for row, tools in zip(rows, found, strict=True):
+                if not tools and as_text(row.values.get(name)).strip() not in ("", "[]"):
+                    raise UsageError(
+                        f"{row.place}: {name!r} must be a JSON list of tool definitions, as in other rows."
+                    )
+                row.values.pop(name, None)
+            return found
+    return [()] * len(rows)
+
+
+def _definitions(value: Any) -> Sequence[Any]:
+    try:
+        value = json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return ()
+    marks = ("function", "parameters", "inputSchema", "input_schema")
+    listed = isinstance(value, list) and all(isinstance(tool, dict) for tool in value)
+    return value if listed and any(mark in tool for tool in value for mark in marks) else ()
 
 
 def read_expected(column: str, value: Any) -> Any:
@@ -70,6 +98,8 @@ def _flatten_chats(rows: Sequence[Row], name: str) -> None:
 def _turn(turn: dict[str, Any], place: str) -> tuple[str, str]:
     role = str(turn.get("role", turn.get("from"))).casefold()
     content = turn.get("content", turn.get("value"))
+    if calls := turn.get("tool_calls"):
+        return role, as_text([call.get("function", call) if isinstance(call, dict) else call for call in calls])
     if isinstance(content, list):
         if not all(isinstance(part, dict) and "text" in part for part in content):
             raise UsageError(f"{place}: a message has a part that is not text. Remove it: only text can be sent.")

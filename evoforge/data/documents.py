@@ -69,7 +69,8 @@ def _listed(document: dict[Any, Any], source: str) -> list[Any]:
         key
         for key, value in document.items()
         if isinstance(value, list) and value and isinstance(value[0], dict)
-        if key != "assert" and not {"role", "from"} & value[0].keys()  # These are parts of a single record.
+        if key not in ("assert", "tools")
+        and not {"role", "from"} & value[0].keys()  # These are parts of a single record.
     ]
     lists = [key for key in lists if str(key).casefold() in _LIST_KEYS] or lists
     if len(lists) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -18,6 +19,8 @@ class Example:
         weight: How much the example counts in a mean score.
         group: Examples with the same group stay on one side of the split.
         row: What the user gave for this example, untouched. Their own metric, evaluator or adapter receives it.
+        tools: The definitions of the tools that come with this example, as JSON.
+        workspace: While an agent's answer is being scored, the folder that its tools worked in.
     """
 
     id: str
@@ -26,6 +29,8 @@ class Example:
     weight: float = 1.0
     group: str | None = None
     row: Any = field(default=None, compare=False, repr=False)
+    tools: Sequence[Mapping[str, Any]] = field(default=(), repr=False)
+    workspace: Path | None = field(default=None, compare=False, repr=False)
 
     @property
     def text(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from evoforge.data.columns import choose_columns, column_key
-from evoforge.data.conventions import flatten, read_expected
+from evoforge.data.conventions import carried_tools, flatten, read_expected
 from evoforge.data.example import Example
 from evoforge.data.settings import DataSettings
 from evoforge.data.sources import read_rows, source_name
@@ -29,13 +29,14 @@ def read_examples(source: Any, settings: DataSettings | None = None, prompt: str
     if not rows:
         raise UsageError(f"There are no examples in {name}. It needs column names and at least one row.")
     flatten(rows)
+    tools = carried_tools(rows, kept=[*settings.input_names, settings.expected or ""])
     names = list(dict.fromkeys(column for row in rows for column in row.values))
     columns = choose_columns(names, _with_dspy_inputs(settings, rows[0]), prompt, name)
     ordered = sorted(columns.inputs, key=column_key)
 
     examples = []
     seen: Counter[str] = Counter()
-    for row in rows:
+    for row, carried in zip(rows, tools, strict=True):
         inputs = {column: as_text(row.values.get(column)) for column in columns.inputs}
         expected = read_expected(columns.expected, row.values.get(columns.expected)) if columns.expected else None
         lacks = columns.expected if is_blank(expected) else None
@@ -62,6 +63,7 @@ def read_examples(source: Any, settings: DataSettings | None = None, prompt: str
                 weight=_weight(row, columns.weight),
                 group=(as_text(row.values.get(columns.group)) or None) if columns.group else None,
                 row=row.given,
+                tools=carried,
             )
         )
     if not examples:

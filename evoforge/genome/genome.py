@@ -22,17 +22,20 @@ class Genome:
     """One agent. It is immutable, and its id is a hash of its content.
 
     Attributes:
-        texts: Named prompts or files.
+        texts: Named prompts, files or descriptions. A tool has `tool:NAME`, and its parameters `tool:NAME.PARAMETER`.
         demos: The ids of the train examples that are shown with every input.
         harness: How the model is called.
+        tools_off: The names of the tools that the model is not offered.
     """
 
     texts: Mapping[str, str]
     demos: tuple[str, ...] = ()
     harness: Harness = field(default_factory=Harness)
+    tools_off: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # Genomes that behave alike must share an id, or the same rollout would be paid for twice.
+        object.__setattr__(self, "tools_off", tuple(sorted(set(self.tools_off))))
         retrieves = self.harness.demo_selection != "fixed" and self.harness.demo_count > 0
         if retrieves:
             object.__setattr__(self, "demos", ())
@@ -54,8 +57,11 @@ class Genome:
         return replace(self, demos=demos, harness=replace(self.harness, demo_selection="fixed"))
 
     def to_json(self) -> dict[str, Any]:
-        return {"texts": dict(self.texts), "demos": list(self.demos), "harness": self.harness.to_json()}
+        off = {"tools_off": list(self.tools_off)} if self.tools_off else {}
+        return {"texts": dict(self.texts), "demos": list(self.demos), "harness": self.harness.to_json(), **off}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Genome:
-        return cls(stored["texts"], tuple(stored["demos"]), Harness(**stored["harness"]))
+        return cls(
+            stored["texts"], tuple(stored["demos"]), Harness(**stored["harness"]), tuple(stored.get("tools_off", ()))
+        )

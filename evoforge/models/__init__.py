@@ -3,7 +3,7 @@
 from evoforge.models.budget import Budget, Limits, Reservation, Spend, journalled_spend
 from evoforge.models.gateway import Gateway
 from evoforge.models.prices import Price
-from evoforge.models.protocol import Message, Reply, Request, Usage
+from evoforge.models.protocol import Message, Reply, Request, ToolCall, Usage
 from evoforge.models.settings import ModelSettings, ModelSpec
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Request",
     "Reservation",
     "Spend",
+    "ToolCall",
     "Usage",
     "journalled_spend",
 ]

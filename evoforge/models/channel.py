@@ -84,7 +84,7 @@ class Channel:
             self._thinks = self._thinks or "max_tokens" in self.model.genes
             if reply.truncated and self.thinking_room > room:
                 return await self._answer(request, purpose, deadline)
-            if reply.truncated and not text:
+            if reply.truncated and not (text or reply.calls):
                 reason = "it used its whole output limit on thinking. Raise its `reasoning_tokens`"
                 raise AttemptFailed(reason, attempts=1)
             return replace(reply, text=text, thought=True)

@@ -14,6 +14,7 @@ from evoforge.models.hosted import HostedModel
 from evoforge.models.prices import Price
 from evoforge.models.protocol import Model, Reply, Request, Usage
 from evoforge.models.settings import ModelSettings, ModelSpec, redactor_for
+from evoforge.models.text_tools import as_chat, with_calls
 
 
 class Gateway:
@@ -40,11 +41,17 @@ class Gateway:
 
         Raises `BudgetExhausted`, `CallFailed`, `ContextOverflow` or `ModelUnavailable`.
         """
-        return await self._channel(name).complete(request, purpose)
+        sent = self.as_sent(name, request)
+        reply = await self._channel(name).complete(sent, purpose)
+        return reply if sent is request else with_calls(reply, request)
+
+    def as_sent(self, name: str, request: Request) -> Request:
+        """The request as this model gets it: in the text protocol, if it has tools and the model takes none."""
+        return as_chat(request) if request.tools and not self._channel(name).model.calls_tools else request
 
     def worst_case(self, name: str, request: Request) -> Usage:
         """What one attempt at the request would reserve."""
-        return self._channel(name).worst_case(request)
+        return self._channel(name).worst_case(self.as_sent(name, request))
 
     def estimate(self, name: str, input_tokens: float, output_tokens: float) -> float | None:
         """The dollars for one call of this size, or None if the price is unknown."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import json
 import os
 import re
@@ -13,7 +14,7 @@ from evoforge.errors import UsageError
 from evoforge.models.catalogue import accepts, listed_price, listing, load_litellm, split_name
 from evoforge.models.failures import classify
 from evoforge.models.prices import Price
-from evoforge.models.protocol import GENES, AttemptFailed, Model, Reply, Request, Usage
+from evoforge.models.protocol import GENES, AttemptFailed, Model, Reply, Request, ToolCall, Usage
 from evoforge.models.settings import ModelSpec
 
 # What a server adds to the text: a default system prompt, role markers, and its own words about a schema or tools.
@@ -25,6 +26,7 @@ CONNECT_SECONDS = 4.0
 _OPTIONAL = {"temperature": 0.5, "top_p": 0.5, "seed": 1}
 _OURS = {"model", "messages", "stream", "n", "best_of", "api_base", "base_url", "timeout", "fallbacks"}
 _OURS |= {"max_retries", "num_retries"}
+_ANY_TOOL = {"type": "function", "function": {"name": "any", "parameters": {"type": "object", "properties": {}}}}
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
 _BROKEN_OFF = {"abort", "error", "network_error", "insufficient_system_resource"}
 _UNSUPPORTED = re.compile(r"unsupported|not support|unknown (field|name|param)|unrecognized|deprecated", re.IGNORECASE)
@@ -55,6 +57,9 @@ class HostedModel(Model):
         always_thinks = entry.get("thinking_always_on") or entry.get("thinking_on_by_default")
         cannot_sample = entry.get("supports_reasoning") and "temperature" not in self._sent
         self.thinks = bool(told_to_think or always_thinks or cannot_sample)
+        supported = accepts(spec.name, self._params, tools=[_ANY_TOOL], tool_choice="auto")
+        listed_without = entry.get("supports_function_calling") is False
+        self.calls_tools = spec.tool_calls == "native" if spec.tool_calls else supported and not listed_without
         self.genes = GENES & {*self._sent, "max_tokens"} - {*self._params, "max_tokens" if self._pinned_limit else ""}
 
     @property
@@ -64,7 +69,7 @@ class HostedModel(Model):
     def worst_case(self, request: Request) -> Usage:
         """No tokenizer makes more than one token of a byte."""
         tokens = self._extra_tokens + sum(MESSAGE_TOKENS + _bytes(*message.values()) for message in request.messages)
-        for schema in (request.response_format, self._params.get("response_format"), self._params.get("tools")):
+        for schema in (request.response_format, request.tools, *map(self._params.get, ("response_format", "tools"))):
             tokens += SCHEMA_TOKENS + _bytes(schema) if schema else 0
         limit = self._output_limit(request)
         return Usage(tokens, limit, self._price.most(tokens, limit))
@@ -95,7 +100,7 @@ class HostedModel(Model):
         usage = self._usage(response.usage, time.perf_counter() - started)
         if usage.input_tokens:  # a server with a long prompt of its own is allowed for from now on
             self._extra_tokens += 2 * max(0, usage.input_tokens - (self.worst_case(request).input_tokens or 0))
-        return _reply(response, usage)
+        return _reply(response, usage, may_be_silent=request.messages[-1]["role"] == "tool")
 
     def _output_limit(self, request: Request) -> int:
         return int(self._pinned_limit or min(request.max_tokens, self._longest_output or request.max_tokens))
@@ -108,6 +113,11 @@ class HostedModel(Model):
             "model": self._spec.name,
             "messages": [dict(message) for message in request.messages],
             "response_format": request.response_format,
+            **(
+                {"tools": copy.deepcopy(list(request.tools)), "tool_choice": request.tool_choice}
+                if request.tools
+                else {}
+            ),
             "api_base": self._spec.api_base,
             "api_key": self._key,
             "timeout": httpx.Timeout(self._spec.timeout or self.timeout, connect=CONNECT_SECONDS),
@@ -151,7 +161,8 @@ async def _responds(api_base: str) -> bool:
     return True
 
 
-def _reply(response: Any, usage: Usage) -> Reply:
+def _reply(response: Any, usage: Usage, may_be_silent: bool) -> Reply:
+    """An empty reply is a provider's fault, except after a tool's result, when a model may have nothing to add."""
     if not response.choices:
         raise AttemptFailed("the reply had no choices", usage)
     choice = response.choices[0]
@@ -162,9 +173,17 @@ def _reply(response: Any, usage: Usage) -> Reply:
         raise AttemptFailed("the provider's content filter stopped the reply", usage, attempts=1)
     if (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason") in _BROKEN_OFF:
         raise AttemptFailed("the provider broke the reply off", usage)
-    if not text.strip() and finish != "length":
+    made = [(call.id, call.function) for call in getattr(choice.message, "tool_calls", None) or ()]
+    calls = [ToolCall(id, function.name or "", function.arguments or "{}") for id, function in made]
+    if not (text.strip() or calls or may_be_silent) and finish != "length":
         raise AttemptFailed("the reply was empty", usage, attempts=4)
-    return Reply(text, usage, truncated=finish == "length", thought=thought or not text)
+    return Reply(
+        text,
+        usage,
+        truncated=finish == "length",
+        thought=thought or (finish == "length" and not (text or calls)),
+        calls=calls,
+    )
 
 
 def _bytes(*values: Any) -> int:

@@ -15,7 +15,10 @@ GENES = frozenset({"temperature", "top_p", "max_tokens"})
 
 @dataclass(frozen=True)
 class Request:
-    """One chat request. Messages and `response_format` have OpenAI's form; `seed` makes sampling repeatable."""
+    """One chat request. `seed` makes sampling repeatable.
+
+    Messages, `response_format`, `tools` and `tool_choice` have OpenAI's form.
+    """
 
     messages: Sequence[Message]
     max_tokens: int
@@ -23,6 +26,20 @@ class Request:
     top_p: float = 1.0
     seed: int = 0
     response_format: Mapping[str, Any] | None = None
+    tools: Sequence[Mapping[str, Any]] = ()
+    tool_choice: str = "auto"
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that a model asked for. `arguments` is the JSON that it wrote, which may be broken."""
+
+    id: str
+    name: str
+    arguments: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}}
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,7 @@ class Reply:
     usage: Usage
     truncated: bool = False
     thought: bool = False
+    calls: Sequence[ToolCall] = ()
 
 
 @dataclass(eq=False)
@@ -97,12 +115,14 @@ class Model(Protocol):
         price: None if it is unknown.
         genes: The sampling settings of a request that act on this model.
         thinks: It is known, before any call, to reason before it answers.
+        calls_tools: It takes a request's tools itself. Any other model is sent them in the text protocol.
         concurrency: The most calls in flight, unless the user says otherwise.
         timeout: The seconds that an attempt may take, unless the user says otherwise.
     """
 
     genes: frozenset[str]
     thinks: bool = False
+    calls_tools: bool = False
     concurrency: int = 16
     timeout: float | None = None
 

@@ -29,6 +29,7 @@ class ModelSpec:
         params: Passed to the provider. A sampling setting given here overrides the request's.
         wait: The seconds for which an endpoint that is down, or still loading, is tried before it counts as dead.
         reasoning_tokens: Room for thinking, on top of a request's output limit. None gives it to models that think.
+        tool_calls: `native` or `text`: how a hosted model is given tools. None is native where LiteLLM supports it.
         function: A Python callable that stands for the model.
         reports_usage: The function returns a `Reply` with its usage. A `-> Reply` annotation says the same.
     """
@@ -42,6 +43,7 @@ class ModelSpec:
     params: dict[str, Any] = field(default_factory=dict, repr=False)
     wait: float = 20.0
     reasoning_tokens: int | None = None
+    tool_calls: str | None = None
     function: Any = None
     reports_usage: bool = False
 
@@ -157,6 +159,10 @@ def _read(entry: Any, setting: str, known: Mapping[str, ModelSpec]) -> ModelSpec
         value = getattr(spec, key)
         if value != getattr(ModelSpec, key) and not (isinstance(value, int | float) and value >= least):
             raise UsageError(f"`{key}` of {spec.name} is {value!r}. Give a number of at least {least}.")
+    if spec.tool_calls not in (None, "text", "native" if spec.kind == "hosted" else None):
+        raise UsageError(
+            f"`tool_calls` of {spec.name} is {spec.tool_calls!r}. Give text, or for a hosted model native."
+        )
     if spec.price is not None:
         spec.price = Price.parse(spec.price, f"`price` of {spec.name}")
     return spec

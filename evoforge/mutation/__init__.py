@@ -5,15 +5,18 @@ from collections.abc import Collection
 from evoforge.errors import UsageError
 from evoforge.mutation.crossover import Crossover
 from evoforge.mutation.demos import ChangeDemos
+from evoforge.mutation.describe import DescribeTools
 from evoforge.mutation.harness import DEMO_GENES, ChangeHarness
 from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
 from evoforge.mutation.prune import Prune
 from evoforge.mutation.reflect import Reflect
 from evoforge.mutation.rewrite import DIRECTIONS, Rewrite
+from evoforge.mutation.switch import SwitchTools
+from evoforge.tasks.agent import AgentTask
 
 __all__ = ["OPERATORS", "Brief", "Operator", "Proposal", "Scope", "built_in_operators"]
 
-OPERATORS = ("reflect", *DIRECTIONS, "demos", "harness", "crossover", "prune")
+OPERATORS = ("reflect", *DIRECTIONS, "demos", "harness", "crossover", "prune", "describe", "switch")
 
 
 def built_in_operators(scope: Scope, names: Collection[str]) -> list[Operator]:
@@ -27,4 +30,6 @@ def built_in_operators(scope: Scope, names: Collection[str]) -> list[Operator]:
         operators.append(ChangeDemos(scope))
     if set(scope.genes) - set(DEMO_GENES):
         operators.append(ChangeHarness(scope))
+    if isinstance(scope.task, AgentTask):
+        operators += [DescribeTools(scope, scope.task), SwitchTools(scope, scope.task)]
     return [op for op in operators if op.name in names and (scope.gateway.reflect or not op.needs_model)]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from evoforge.genome import apply_edits, edits_between
 from evoforge.mutation.harness import DEMO_GENES
 from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
 
 
 class Crossover(Operator):
-    """Takes each of the mate's own lines, its demos as a whole, and each of its genes, with even odds."""
+    """Takes each of the mate's own lines, its demos as a whole, and each gene and tool switch, with even odds."""
 
     name = "crossover"
     promise = 0.5
@@ -29,4 +31,6 @@ class Crossover(Operator):
             child = child.with_demos(mate.demos)
             genes += DEMO_GENES
         child = child.with_genes(**{gene: getattr(mate.harness, gene) for gene in genes})
+        switched = {name for name in sorted({*parent.tools_off} ^ {*mate.tools_off}) if rng.random() < 0.5}
+        child = replace(child, tools_off=tuple(switched ^ {*parent.tools_off}))
         return Proposal(self.scope.task.normalise(child), f"Combine with {mate.id}.", mate=mate)

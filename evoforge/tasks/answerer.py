@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from evoforge.data import Example, as_text
@@ -14,13 +15,13 @@ from evoforge.models import Gateway, Message, Request, Usage
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.demos import DemoPool
 from evoforge.tasks.metrics import METRICS
+from evoforge.tasks.planning import SAMPLES_PER_VOTE, Respond, decompose
 from evoforge.tasks.template import fill, placeholders, split_head
 
 PROMPT = "prompt"
 REASON = (
     'First reason step by step, briefly. Then end with a line that starts with "Answer:" and gives only the answer.'
 )
-_SAMPLES_PER_VOTE = 3  # When no answer has won after this many samples for each vote needed, the leader is taken.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Answer:
 
 class Answerer:
     """Runs a genome on an input, in the search and after it. `demos` carry the reply to show as `expected`."""
+
+    reason = REASON
 
     def __init__(
         self, demos: Sequence[Example], form: AnswerForm, response_format: Mapping[str, Any] | None = None
@@ -61,23 +64,38 @@ class Answerer:
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         for demo in demos:
             messages.append({"role": "user", "content": _question(template, demo)})
-            messages.append({"role": "assistant", "content": as_text(demo.expected)})
+            messages += self.demo_reply(demo)
         question = _question(template, example)
         messages.append(
-            {"role": "user", "content": f"{question}\n\n{REASON}" if harness.strategy == "reason" else question}
+            {"role": "user", "content": f"{question}\n\n{self.reason}" if harness.strategy == "reason" else question}
         )
         seed = int(digest(example.text)[:7], 16)
         return Request(messages, harness.max_tokens, harness.temperature, harness.top_p, seed, self.response_format)
 
+    def demo_reply(self, demo: Example) -> list[Message]:
+        return [{"role": "assistant", "content": as_text(demo.expected)}]
+
+    def after_reasoning(self, reply: str) -> str:
+        return self.form.after_reasoning(reply)
+
     async def answer(self, genome: Genome, example: Example, gateway: Gateway, purpose: str = "task") -> Answer:
-        """Sample until one valid answer has `votes` votes. Raises `ContextOverflow` if the request does not fit."""
+        """Raises `ContextOverflow` if the request does not fit."""
+        respond = partial(gateway.complete, genome.harness.model or gateway.task[0], purpose=purpose)
+        return await self.settle(genome, example, gateway, purpose, respond)
+
+    async def settle(
+        self, genome: Genome, example: Example, gateway: Gateway, purpose: str, respond: Respond
+    ) -> Answer:
+        """Sample from `respond` until one valid answer has `votes` votes."""
         harness, request = genome.harness, self.request(genome, example)
         usage = Usage()
+        if harness.strategy == "decompose":
+            request, usage = await decompose(request, harness, gateway, purpose, respond)
         votes: Counter[str | None] = Counter()
         first: dict[str | None, Answer] = {}
-        for sample in range(_SAMPLES_PER_VOTE * harness.votes if harness.votes > 1 else 1):
+        for sample in range(SAMPLES_PER_VOTE * harness.votes if harness.votes > 1 else 1):
             seeded = replace(request, seed=request.seed + sample * (harness.retries + 1))
-            answer = await self._sample(genome, seeded, gateway, purpose)
+            answer = await self._sample(genome, seeded, respond)
             usage += answer.usage
             key = self.form.key(answer.text)
             first.setdefault(key, answer)
@@ -86,18 +104,18 @@ class Answerer:
                 break
         return replace(first[votes.most_common(1)[0][0]], usage=usage)
 
-    async def _sample(self, genome: Genome, request: Request, gateway: Gateway, purpose: str) -> Answer:
+    async def _sample(self, genome: Genome, request: Request, respond: Respond) -> Answer:
         """One answer, sent back for correction while it is invalid and retries are left."""
         harness = genome.harness
         answer = Answer("", "", Usage())
         for retry in range(harness.retries + 1):
             try:
-                reply = await gateway.complete(harness.model or gateway.task[0], request, purpose=purpose)
+                reply = await respond(request)
             except ContextOverflow:
                 if not retry:
                     raise
                 break  # There is no room for a correction, so the invalid answer stands.
-            text = self.form.after_reasoning(reply.text) if harness.strategy == "reason" else reply.text.strip()
+            text = self.after_reasoning(reply.text) if harness.strategy == "reason" else reply.text.strip()
             answer = Answer(text, reply.text, answer.usage + reply.usage, reply.truncated)
             if retry == harness.retries or not (correction := self.form.correction(text)):
                 break

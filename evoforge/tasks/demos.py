@@ -47,11 +47,11 @@ class DemoPool:
         return [self._train[row] for row in rows]
 
     @cached_property
-    def _index(self) -> _Index:
-        return _Index(self._train)
+    def _index(self) -> Index:
+        return Index(self._train)
 
 
-class _Index:
+class Index:
     """TF-IDF over words and their character 4-grams.
 
     Where the answers are labels, a term also counts for more the more it keeps to one label: `refund` says more about

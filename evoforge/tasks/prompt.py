@@ -19,6 +19,11 @@ from evoforge.tasks.protocol import Rollout, Task
 from evoforge.tasks.template import placeholders
 
 
+def overflowed(example: Example, error: ContextOverflow) -> Rollout:
+    feedback = f"The request is too long for the model. Shorten the prompt or show fewer demos. ({error})"
+    return Rollout(example, 0.0, feedback=feedback, cause="context overflow")
+
+
 class PromptTask(Task):
     """Evolves the single text `prompt`, its demos and its harness. `harness` holds the seed's genes."""
 
@@ -33,7 +38,7 @@ class PromptTask(Task):
     ) -> None:
         if not train:
             raise UsageError("A prompt needs train examples to evolve on. Set data.path.")
-        self.metric = make_metric(metric)
+        self.metric = make_metric(metric, gateway=gateway)
         self.check(train)
         self._gateway, self._sample = gateway, train[:50]
         self._columns = list(train[0].inputs)
@@ -56,8 +61,7 @@ class PromptTask(Task):
         try:
             answer = await self.answerer.answer(genome, example, self._gateway)
         except ContextOverflow as error:
-            feedback = f"The request is too long for the model. Shorten the prompt or show fewer demos. ({error})"
-            return Rollout(example, 0.0, feedback=feedback, cause="context overflow")
+            return overflowed(example, error)
         grade = await self.metric.grade(answer.text, example)
         feedback, cause, form = grade.feedback, grade.cause, self.answerer.form
         if grade.score < 1:

@@ -9,17 +9,20 @@ from typing import Any
 from evoforge.data import Example
 from evoforge.errors import UsageError
 from evoforge.genome import Genome, Harness
-from evoforge.genome.harness import DEMO_SELECTIONS, GENES, STRATEGIES
+from evoforge.genome.harness import AGENT_GENES, DEMO_SELECTIONS, GENES, STRATEGIES
 from evoforge.models import Gateway
 from evoforge.tasks.answer_form import AnswerForm
+from evoforge.tasks.planning import VOTING_TEMPERATURE
 
-_VOTING_TEMPERATURE = 0.7
+_USUAL = vars(Harness())
 _DEMO_CHARACTERS = 16_000  # the most that the demos of one request may add up to, on average
 _SHORT_ANSWER = 32  # tokens; longer free text is never given twice, so it cannot be voted on
 
 
 class PromptGenes:
     """`demos` are the train examples with the reply to show as `expected`, or none if there are no such replies."""
+
+    inactive: Mapping[str, str] = dict.fromkeys(AGENT_GENES, "acts only on an agent. Give it tools=")
 
     def __init__(
         self, demos: Sequence[Example], form: AnswerForm, gateway: Gateway, given: Mapping[str, Any], structured: bool
@@ -34,6 +37,10 @@ class PromptGenes:
         self._model = self._given.get("model", gateway.task[0])
         if self._model not in gateway.task:
             raise UsageError(f"harness.model must be one of models.task ({', '.join(gateway.task)}).")
+        if idle := [gene for gene in self.inactive if self._given.get(gene, _USUAL[gene]) != _USUAL[gene]]:
+            raise UsageError(f"harness.{idle[0]} {self.inactive[idle[0]]}, or leave it out.")
+        if self._given.get("planner", self._model) not in (*gateway.task, *gateway.reflect):
+            raise UsageError("harness.planner must be one of models.task or models.reflect.")
         if self._given.get("demo_count") and not demos:
             raise UsageError("harness.demo_count needs train examples whose expected answers can be shown as replies.")
         if structured and self._given.get("strategy") == "reason":
@@ -53,9 +60,12 @@ class PromptGenes:
         acting = frozenset().union(*map(self._gateway.genes, models))
         genes: dict[str, Sequence[Any]] = {"model": models}
         if not self._structured:
-            genes["strategy"] = STRATEGIES
+            genes["strategy"] = STRATEGIES if self._divisible else STRATEGIES[:2]
+        if self._divisible:
+            genes["planner"] = (None, *models) if len(models) > 1 else ()
+            genes["plan_votes"] = (1, 2, 3) if "temperature" in acting else ()
         if "temperature" in acting:
-            genes["temperature"] = (0.0, 0.3, _VOTING_TEMPERATURE, 1.0)
+            genes["temperature"] = (0.0, 0.3, VOTING_TEMPERATURE, 1.0)
             if "top_p" in acting:
                 genes["top_p"] = (0.8, 0.95, 1.0)
             if self._form.checkable or 0 < self._answer_tokens <= _SHORT_ANSWER:
@@ -81,16 +91,28 @@ class PromptGenes:
         if "temperature" not in acting:
             temperature, votes = self._given.get("temperature", 0.0), self._given.get("votes", 1)
         elif votes > 1 and not temperature:
-            temperature = _VOTING_TEMPERATURE
+            temperature = VOTING_TEMPERATURE
         top_p = harness.top_p if temperature and "top_p" in acting else self._given.get("top_p", 1.0)
         if "max_tokens" not in acting:
             max_tokens = self._given.get("max_tokens", self._ample(model))
-        elif harness.strategy == "reason":
+        elif harness.strategy != "direct":
             room = _round_up(self._answer_tokens + (128 if self._gateway.is_embedded(model) else 1024))
-            if self._given.get("strategy") == "reason":  # The user has said how much room is enough.
+            if self._given.get("strategy") == harness.strategy:  # The user has said how much room is enough.
                 room = self._given.get("max_tokens", room)
             max_tokens = max(max_tokens, room)
+        if harness.strategy != "decompose":
+            genome = genome.with_genes(**self._as_given("planner", "plan_votes"))
+        elif harness.planner == model != self._given.get("planner"):
+            genome = genome.with_genes(planner=None)
         return genome.with_genes(temperature=temperature, top_p=top_p, votes=votes, max_tokens=max_tokens)
+
+    @property
+    def _divisible(self) -> bool:
+        """Whether subtasks may pay. Choosing one of a few labels has no parts."""
+        return not (self._structured or self._form.labels)
+
+    def _as_given(self, *genes: str) -> dict[str, Any]:
+        return {gene: self._given.get(gene, _USUAL[gene]) for gene in genes}
 
     def _ample(self, model: str) -> int:
         """An output limit that cuts off no right answer. An embedded model's rambling costs the user's own time."""

@@ -9,7 +9,9 @@ from evoforge.data import Example
 from evoforge.errors import UsageError
 from evoforge.genome import Genome
 from evoforge.models import Gateway, Request
+from evoforge.tasks.agent.rebuild import RebuiltAgent
 from evoforge.tasks.answerer import Answer, Answerer
+from evoforge.tasks.tools.workspace import Confirm
 
 
 class Answers(Protocol):
@@ -22,7 +24,14 @@ class Answers(Protocol):
     async def answer(self, genome: Genome, example: Example, gateway: Gateway, purpose: str = "task") -> Answer: ...
 
 
-def answerer_for(described: Mapping[str, Any], train: Sequence[Example]) -> Answers:
+def answerer_for(
+    described: Mapping[str, Any], train: Sequence[Example], tools: Any = None, confirm: Confirm | None = None
+) -> Answers:
+    """`tools` are an agent's tools that came as Python objects, and any to add. `confirm` is for permission level 2."""
+    if described["kind"] == "agent":
+        return RebuiltAgent(described, train, tools, confirm)
+    if tools:
+        raise UsageError("This run was not an agent's, so its elites take no tools.")
     if described["kind"] == "prompt":
         return Answerer.rebuild(described, train)
     raise UsageError(

@@ -6,13 +6,14 @@ import pytest
 
 from evoforge.data import DataSettings, Example, read_examples
 from evoforge.errors import BudgetExhausted, CallFailed, ContextOverflow, ModelUnavailable, UsageError
-from evoforge.genome.harness import GENES
+from evoforge.genome.harness import AGENT_GENES, GENES
 from evoforge.journal import Journal
 from evoforge.models import Budget, Gateway, Limits, ModelSettings, Reply, Usage
 from evoforge.tasks.answerer import Answerer
 from evoforge.tasks.prompt import PromptTask
 from evoforge.tasks.template import fill, placeholders
 
+LABEL_GENES = [gene for gene in GENES if gene not in (*AGENT_GENES, "planner", "plan_votes")]
 TOPICS = {
     "billing": ["invoice is wrong", "send the invoice", "invoice is late", "card was charged", "charged me twice"],
     "login": ["forgot my password", "password is wrong", "reset the password", "account locked", "locked me out"],
@@ -26,6 +27,7 @@ class Script:
 
     def __init__(self, *replies, task=("small",), genes=("temperature", "top_p", "max_tokens"), embedded=False):
         self.replies, self.task, self.sent = list(replies or ["billing"]), list(task), []
+        self.reflect = []
         self.genes, self.is_embedded = lambda name: frozenset(genes), lambda name: embedded
 
     async def complete(self, name, request, purpose):
@@ -57,7 +59,7 @@ def test_through_the_real_gateway():
     assert (failure.score, failure.output, failure.cause) == (0, "login", "billing taken for login")
 
 
-@pytest.mark.parametrize("gene", GENES)
+@pytest.mark.parametrize("gene", LABEL_GENES)
 def test_every_value_of_every_gene_changes_what_is_sent(gene):
     gateway = Script("nonsense", task=["small", "large"])
     base = {"temperature": 0.7, "demo_selection": "nearest", "demo_count": 3}
@@ -74,9 +76,9 @@ def test_genes_that_cannot_act_are_not_listed():
     def genes(train=TRAIN, metric="exact", gateway=None, **options):
         return set(PromptTask("p", train, metric, gateway or Script(), **options).genes)
 
-    assert genes() == set(GENES) - {"model"}
+    assert genes() == set(LABEL_GENES) - {"model"}
     assert genes(gateway=Script(genes=())) == {"strategy", "retries", "demo_count", "demo_selection"}
-    sampling = {"strategy", "temperature", "top_p", "max_tokens"}
+    sampling = {"strategy", "temperature", "top_p", "max_tokens", "plan_votes"}
     assert genes([replace(e, expected=None) for e in TRAIN], lambda output: 1) == genes(metric="regex") == sampling
     assert "retries" not in genes([replace(e, expected=e.text) for e in TRAIN])
     assert "strategy" not in genes(response_format={"type": "json_object"})

@@ -19,15 +19,15 @@ from evoforge.tasks.metrics.text import require_expected
 _ROLES = {
     **dict.fromkeys(("output", "prediction", "pred", "predicted", "response", "reply", "actual", "y_pred"), "output"),
     **dict.fromkeys(("expected", "gold", "label", "target", "reference", "ideal", "truth", "y_true"), "expected"),
-    **{name: name for name in ("row", "input", "inputs", "example")},
+    **{name: name for name in ("row", "input", "inputs", "example", "workspace")},
 }
 
 
 class FunctionMetric(Metric):
     """Calls a plain or async function.
 
-    Parameters are filled by name (`output`, `expected`, `input`, `inputs`, `row`, `example`), and those with other
-    names get the output, the expected answer and the row, in that order.
+    Parameters are filled by name (`output`, `expected`, `input`, `inputs`, `row`, `example`, `workspace`), and those
+    with other names get the output, the expected answer and the row, in that order.
     """
 
     def __init__(self, function: Callable[..., Any], timeout: float, name: str | None = None) -> None:
@@ -51,6 +51,7 @@ class FunctionMetric(Metric):
             "inputs": dict(example.inputs),
             "row": example.row,
             "example": example,
+            "workspace": example.workspace,
         }
         call = functools.partial(
             self._function,
@@ -118,14 +119,14 @@ def _roles(function: Callable[..., Any], name: str) -> tuple[list[str], dict[str
         if parameter.name not in _ROLES and not spare:
             raise UsageError(
                 f"Nothing can be passed as {parameter.name!r} to the metric {name}. "
-                "Name its parameters from: output, expected, input, inputs, row, example."
+                "Name its parameters from: output, expected, input, inputs, row, example, workspace."
             )
         role = _ROLES.get(parameter.name) or spare.pop(0)
         if required and parameter.kind is not parameter.KEYWORD_ONLY:
             positional.append(role)
         else:
             keywords[parameter.name] = role
-    if "output" not in (*positional, *keywords.values()):
+    if {"output", "workspace"}.isdisjoint((*positional, *keywords.values())):
         raise UsageError(f"The metric {name} never sees the model's reply. Give it a parameter named output.")
     return positional, keywords
 

@@ -35,7 +35,7 @@ class Judge(Metric):
 
     Args:
         criteria: The name of a preset, one sentence, or several.
-        model: One of the gateway's models. None is the first reflection model.
+        model: One of the gateway's models. None is the first reflection model, or else the first task model.
     """
 
     name = "judge"
@@ -53,11 +53,11 @@ class Judge(Metric):
         if threshold is not None and not (isinstance(threshold, int | float) and 0 < threshold <= 1):
             raise UsageError(f"The judge's threshold must be above 0 and at most 1, not {threshold!r}.")
         known = [*gateway.reflect, *gateway.task, *gateway.holdout]
-        if not (model in known if model else gateway.reflect):
+        if not (model in known if model else known):
             raise UsageError(
                 f"The judge needs a model{f', and {model} is not in this run' * bool(model)}. Add it to models.reflect."
             )
-        self._gateway, self.threshold, self.model = gateway, threshold, model or gateway.reflect[0]
+        self._gateway, self.threshold, self.model = gateway, threshold, model or known[0]
 
     async def grade(self, output: str, example: Example) -> Grade:
         if not output.strip():

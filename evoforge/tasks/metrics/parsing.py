@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -69,6 +70,19 @@ def find_json(text: str) -> Any:
         return json.JSONDecoder().raw_decode(text, starts[0] if starts else len(text))[0]
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Each whole JSON object in a text that may be broken elsewhere. One that wraps a list stands for its items."""
+    end = 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            found, end = json.JSONDecoder().raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = start + 1
+            continue
+        lists = [value for value in found.values() if isinstance(value, list)] if len(found) == 1 else []
+        yield from (item for item in (lists[0] if lists else [found]) if isinstance(item, dict))
 
 
 def quoted(text: str, limit: int = 300) -> str:

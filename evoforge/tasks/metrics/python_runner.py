@@ -1,0 +1,37 @@
+"""The program that the python metric runs in the sandbox. It gets its job as JSON on standard input."""
+
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    if job["pytest"]:
+        import pytest
+    print(job["token"], "started")
+    if job["code"] is not None:
+        Path("solution.py").write_text(job["code"], encoding="utf-8", errors="replace")
+    names = "from solution import *; " if Path("solution.py").exists() else ""
+    tests = Path("test_answer.py")
+    tests.write_text(f"{names}\n{job['tests']}\n", encoding="utf-8")
+    sys.path.insert(0, os.getcwd())
+    if job["pytest"]:
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        options = ["-qx", "--tb=short", "--noconftest", "-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider"]
+        passed = pytest.main([*options, str(tests)]) == 0
+    else:
+        try:
+            exec(compile(tests.read_bytes(), tests.name, "exec"), {"__name__": "__main__"})
+            passed = True
+        except Exception as error:  # noqa: BLE001 - whatever the answer raises is its failure
+            traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+            passed = False
+    print("\n" + job["token"] + " passed" if passed else "")
+    os._exit(0)  # without waiting for any thread that the answer left
+
+
+if __name__ == "__main__":
+    main()
