@@ -86,6 +86,7 @@ def main():
         {"train": [row for rows in train.values() for row in rows], "test": test},
         tools=[tool(intent, rows) for intent, rows in train.items()],
         metric="tool_call",
+        harness={"max_tokens": 96},  # room for the longest call, and no more time than that for rambling
         models={"task": [args.model], "reflect": [args.reflect or args.model]},
         budget={"rollouts": args.rollouts},
         search={"test_rows": args.test_rows, **only},

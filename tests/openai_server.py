@@ -41,7 +41,7 @@ class Refusal(Exception):
 class OpenAIServer:
     """
     Args:
-        answer: Gives the reply's text for a request's JSON body.
+        answer: Gives the reply's text for a request's JSON body, or a list of tool calls as (name, arguments).
         faults: One for each request in turn: None, an HTTP status, or one of `BILLED_FAULTS`.
         key, models, context: Requests with another key, another model or more tokens are refused.
         reasoning_tokens: Hidden thinking that each reply spends first.
@@ -104,6 +104,7 @@ class OpenAIServer:
 
     def complete(self, body, authorization, fault):
         read = sum(3 + count_tokens(str(message.get("content"))) for message in body["messages"])
+        read += count_tokens(json.dumps(body["tools"])) if "tools" in body else 0
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or 4096
         if self.key and authorization != f"Bearer {self.key}":
             raise Refusal(401, f"Incorrect API key provided: {authorization.removeprefix('Bearer ')}")
@@ -113,13 +114,21 @@ class OpenAIServer:
             raise Refusal(400, f"This model's maximum context length is {self.context} tokens.")
         if fault and fault not in BILLED_FAULTS:
             raise Refusal(int(fault), "A scripted failure.")
+        made = [call["id"] for message in body["messages"] for call in message.get("tool_calls", ())]
+        if made != [message["tool_call_id"] for message in body["messages"] if message["role"] == "tool"]:
+            raise Refusal(400, "Each tool call must be followed by its result.")
         time.sleep(self.delay)
         whole = "" if fault == "empty" else self.answer(body)
+        calls = None if isinstance(whole, str) else [_tool_call(len(made) + n, *call) for n, call in enumerate(whole)]
+        whole = json.dumps(whole) if calls else whole
         thinking = min(limit, self.reasoning_tokens)
         text = whole.encode()[: 4 * (limit - thinking)].decode(errors="ignore")
         written = thinking + count_tokens(text)
         self.served.append({"model": body["model"], "input_tokens": read, "output_tokens": written})
         finish = "abort" if fault == "abort" else "stop" if text == whole else "length"
+        message = {"role": "assistant", "content": text}
+        if calls:
+            message, finish = {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
         usage = {
             "prompt_tokens": read,
             "completion_tokens": written,
@@ -132,9 +141,14 @@ class OpenAIServer:
             "object": "chat.completion",
             "created": 0,
             "model": body["model"],
-            "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}],
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             **({} if fault == "no_usage" else {"usage": usage}),
         }
+
+
+def _tool_call(number, name, arguments):
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return {"id": f"call_{number}", "type": "function", "function": {"name": name, "arguments": written}}
 
 
 class _Server(ThreadingHTTPServer):

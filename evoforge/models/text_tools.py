@@ -13,8 +13,9 @@ from evoforge.models.protocol import Message, Reply, Request, ToolCall
 CALL_MADE = "(call made)"
 """Stands for the result of a demo's call, which providers insist on. The text protocol leaves it out."""
 
-_FORM = '{"name": "<tool>", "arguments": {"<parameter>": <value>}}'
-_CALL_START = re.compile(r'\{\s*"(?:name|arguments)"\s*:\s*(?:"([^"\n]*)")?')
+# Under the key `name`, small models put a name from the request. Replies that use that key are read all the same.
+_FORM = '{"tool": "<its name>", "arguments": {"<parameter>": <value>}}'
+_CALL_START = re.compile(r'\{\s*"(?:tool|name|arguments)"\s*:\s*(?:"([^"\n]*)")?')
 _SHOWN_APART = ("type", "description", "title")
 
 
@@ -22,7 +23,9 @@ def as_chat(request: Request) -> Request:
     """The request with its tools listed in the system message, and earlier calls and results as ordinary turns."""
     must = "You must call a tool." if request.tool_choice == "required" else "If you need no tool, just answer."
     listing = "\n".join(["Tools:", *(show_tool(tool["function"]) for tool in request.tools)])
-    guide = f"{listing}\n\nTo call a tool, reply with only this JSON, one line for each call:\n{_FORM}\n{must}"
+    names = ", ".join(tool["function"]["name"] for tool in request.tools)
+    how = f"To call a tool, reply with only this JSON, one line for each call:\n{_FORM}\nThe name is one of: {names}."
+    guide = f"{listing}\n\n{how}\n{must}"
     first = 1 if request.messages[0]["role"] == "system" else 0
     turns = [*request.messages[:first], {"role": "system", "content": guide}, *request.messages[first:]]
     if request.tool_choice == "none":
@@ -48,7 +51,7 @@ def with_calls(reply: Reply, request: Request) -> Reply:
             name, arguments, end = found[1], text[found.start() :], len(text)
             meant = name in names or '"arguments"' in arguments
         else:
-            name, given = str(call.get("name")), call.get("arguments", call.get("parameters", {}))
+            name, given = str(call.get("tool", call.get("name"))), call.get("arguments", call.get("parameters", {}))
             arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
             meant = name in names or "arguments" in call  # an answer may be JSON with a `name` too
         if meant:
@@ -75,7 +78,7 @@ def _as_turn(message: Message) -> tuple[str, str]:
     if message["role"] == "tool":
         return "user", f"Tool result:\n{message['content']}"
     functions = [call["function"] for call in message.get("tool_calls", ())]
-    calls = [f'{{"name": {_json(function["name"])}, "arguments": {function["arguments"]}}}' for function in functions]
+    calls = [f'{{"tool": {_json(function["name"])}, "arguments": {function["arguments"]}}}' for function in functions]
     return message["role"], "\n".join(filter(None, [message["content"], *calls]))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from evoforge.data import Example, as_text
 from evoforge.errors import UsageError
-from evoforge.genome import Genome
+from evoforge.genome import Genome, digest
 from evoforge.models import Gateway, Message, Request, ToolCall
 from evoforge.models.text_tools import CALL_MADE
 from evoforge.models.threads import in_thread
@@ -69,7 +69,7 @@ class Agent(Answerer):
 
     def demo_reply(self, demo: Example) -> list[Message]:
         calls = [
-            ToolCall(f"{demo.id[:6]}{number:03}", safe_name(call["name"]), as_text(call["arguments"]))
+            ToolCall(f"{digest(demo.id)[:6]}{number:03}", safe_name(call["name"]), as_text(call["arguments"]))
             for number, call in enumerate(json.loads(demo.expected))
         ]
         if not calls:

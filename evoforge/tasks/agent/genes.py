@@ -13,7 +13,7 @@ from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.prompt_genes import PromptGenes
 
 _NEEDS_RESULTS = "acts only where tools are run. Set agent.run_tools=true"
-_EMBEDDED_TURN, _HOSTED_TURN = 256, 4096  # tokens; a call may hold a whole file, however short the final answer is
+_TURN_TOKENS = 4096  # A call may hold a whole file, however short the final answer is
 
 
 class AgentGenes(PromptGenes):
@@ -60,6 +60,5 @@ class AgentGenes(PromptGenes):
         return self._runs
 
     def _ample(self, model: str) -> int:
-        if not self._gateway.is_embedded(model):
-            return max(_HOSTED_TURN, super()._ample(model)) if self._runs else super()._ample(model)
-        return min(_EMBEDDED_TURN, 2 * self._answer_tokens) if 0 < self._answer_tokens <= 128 else super()._ample(model)
+        hosted = self._runs and not self._gateway.is_embedded(model)
+        return max(super()._ample(model), _TURN_TOKENS * hosted)

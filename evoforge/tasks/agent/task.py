@@ -21,6 +21,7 @@ from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT
 from evoforge.tasks.metrics import METRICS, Metric
 from evoforge.tasks.metrics.calls import ToolCalls, compare, expected_calls
+from evoforge.tasks.metrics.parsing import mentions
 from evoforge.tasks.prompt import overflowed
 from evoforge.tasks.protocol import Rollout, Task
 from evoforge.tasks.sandbox import Sandbox
@@ -128,7 +129,7 @@ class AgentTask(Task):
         for call in calls:
             if "error" in call and call["tool"] in tools:
                 own, *parameters = tools[call["tool"]].texts
-                names += [name for name in parameters if name.partition(".")[2] in call["error"]] or [own]
+                names += [name for name in parameters if mentions(call["error"], name.partition(".")[2])] or [own]
         if self._scores_calls:
             for fault in compare(as_text(rollout.output), rollout.example)[1]:
                 for own in (f"tool:{safe_name(tool)}" for tool in fault.tools):
