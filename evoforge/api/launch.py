@@ -15,6 +15,7 @@ from evoforge.data import Splits, fingerprint
 from evoforge.errors import EvoforgeError, UsageError
 from evoforge.journal import FORMAT, Journal, parse_events
 from evoforge.models import Budget, Gateway, Limits
+from evoforge.models.threads import in_thread
 from evoforge.mutation import Scope
 from evoforge.results import Run
 from evoforge.results.progress import Progress
@@ -93,7 +94,10 @@ async def launch(job: Job, settings: Settings) -> Run:
         if settings.verbose:
             journal.listeners.append(Progress())
         await _run(search, plan, config, identity)
-    return Run(journal.lines, settings.out)
+    run = Run(journal.lines, settings.out)
+    if settings.out is not None:
+        await in_thread(run.report)
+    return run
 
 
 async def _run(search: Search, plan: Plan, config: Mapping[str, Any], identity: Mapping[str, Any]) -> None:

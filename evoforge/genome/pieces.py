@@ -9,7 +9,11 @@ from functools import lru_cache
 _PIECE = re.compile(
     r"""\s*(?:
         (?P<fence>`{3,}|~{3,}).*?\n[ \t]*(?P=fence)(?=\s|\Z)   # a fenced block stays whole
-      | \S.*?(?:(?<=[^\d\s][.!?])(?=[ ]+[A-Z])|(?=[ \t\r]*\n)|\Z)  # a sentence, or the rest of a line
+      | \S.*?(?:                                               # or text, up to:
+            (?<=[^\d\s][.!?])(?=[ ]+[^\sa-z])                  #   the end of a sentence, but not of "1." or "e.g."
+          | (?<=\w{4}[.!?])(?=[ ]+\S)
+          | (?=[ \t\r]*\n) | \Z                                #   or the end of the line
+        )
     )|\s+""",
     re.VERBOSE | re.DOTALL,
 )

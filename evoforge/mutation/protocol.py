@@ -64,6 +64,7 @@ class Brief:
         mate: Another elite, if there is one.
         rate: The chance of changing one more gene. Children inherit it with noise, so it adapts.
         reflector: The model to write with, for an operator that needs one.
+        loose: The pieces of the parent's texts that the search is already testing one by one.
     """
 
     parent: Genome
@@ -73,6 +74,7 @@ class Brief:
     rate: float
     rng: Random
     reflector: str | None = None
+    loose: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

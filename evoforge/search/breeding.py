@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from evoforge.search.trials import Trials
 
 _FAILURES, _TRIED = 3, 5  # shown to a mutator
 _USUAL_WRITING = 6.0  # the price of a proposal in rollouts, where nothing says what it took
+_SMOKE_PAYS = 0.4  # the share of children that the smoke test must stop for it to be run on all
 _NEW_CELL = 0.004  # the progress that filling an empty cell counts as
 
 
@@ -27,6 +29,7 @@ class Breeder:
     def __init__(self, state: State, scope: Scope, operators: Sequence[Operator], trials: Trials) -> None:
         self._state, self._scope, self._trials = state, scope, trials
         self.operators = {operator.name: operator for operator in operators}
+        self._smoked = deque([True], maxlen=12)  # whether each recent smoke test stopped its child
         self.reflectors = list(scope.gateway.reflect)
 
     def can_start(self) -> bool:
@@ -58,7 +61,7 @@ class Breeder:
             state.population.reject(proposal.genome, origin, outcome.stage, outcome.reason)
         else:
             child = self.admit(parent, outcome, origin, arms, brief.rate)
-            progress, rollouts = await self.judge(child, parent, proposal)
+            progress, rollouts = await self.judge(child, parent, proposal, brief.reflector)
             spend += rollouts
         state.credit(arms, progress, spend)
         return True
@@ -78,7 +81,7 @@ class Breeder:
         return child
 
     async def judge(
-        self, child: Variant, parent: Variant, proposal: Proposal, *, whole: bool = False
+        self, child: Variant, parent: Variant, proposal: Proposal, reflector: str | None = None, *, whole: bool = False
     ) -> tuple[float, float]:
         """Evaluate a child in stages. Returns the archive's progress, and the rollouts spent or promised."""
         state = self._state
@@ -87,8 +90,11 @@ class Breeder:
             return len(state.rollouts.of(child.genome))
 
         fixed = None
-        if state.settings.staging:
-            if proposal.shown and (fixed := await failures_fixed(state, child, proposal.shown)) == 0:
+        if state.settings.staging and self._worth_smoking(proposal):
+            if proposal.shown:
+                fixed = await failures_fixed(state, child, proposal.shown)
+                self._smoked.append(fixed == 0)
+            if fixed == 0:
                 state.population.reached(child.id, "smoke", "it fixes none of the failures that it was written for")
                 return 0.0, spent()
             if not proposal.shown and not await keeps_a_pass(state, child, parent):
@@ -96,7 +102,7 @@ class Breeder:
                 return 0.0, spent()
         in_text_alone = child.setup == parent.setup == state.archive.leader.setup and child.edits - parent.edits
         if state.settings.together and in_text_alone and not whole:
-            due = self._trials.admit(child)
+            due = self._trials.admit(child, self._writing_price(proposal, reflector))
             state.population.reached(child.id, "trials", "its edits are tested together with others")
             if fixed == len(proposal.shown):  # it may be a leap, which the next children should build on
                 await race(state, child, blocks=1)
@@ -104,6 +110,11 @@ class Breeder:
             return 0.0, spent() + due
         await race(state, child)
         return self._enter(child), spent()
+
+    def _worth_smoking(self, proposal: Proposal) -> bool:
+        """A test that seldom stops a child costs more than it saves, so it is run less often as children pass it."""
+        stopped = (sum(self._smoked) + 0.5) / (len(self._smoked) + 1)
+        return not proposal.shown or self._state.rng.random() < (stopped / _SMOKE_PAYS) ** 2
 
     def _enter(self, child: Variant) -> float:
         """Offer a raced child to the archive, and return the progress that it makes."""
@@ -132,9 +143,10 @@ class Breeder:
         tried = [
             ideas[id].edit for id in list(ideas)[-8 * _TRIED :] if id not in parent.edits and effects.get(id, -1) < 0
         ]
+        loose = self._trials.assembler.loose_pieces(parent)
         mate = choose_mate(state, parent, rng)
         rate = min(0.7, max(0.05, parent.rate * math.exp(rng.gauss(0, 0.3))))
-        return Brief(parent.genome, failures, tried[-_TRIED:], mate.genome if mate else None, rate, rng)
+        return Brief(parent.genome, failures, tried[-_TRIED:], mate.genome if mate else None, rate, rng, loose=loose)
 
     async def _mutate(self, operator: Operator, brief: Brief) -> Proposal:
         try:

@@ -47,6 +47,11 @@ class Estimates:
         self._columns: dict[str, int] = {}
         self._examples: dict[str, int] = {}
 
+    @property
+    def span(self) -> float:
+        """How far apart the scores seen lie."""
+        return self._scale.span
+
     def features(self, variant: Variant) -> tuple[str, ...]:
         """Asking makes them known, so that beliefs are drawn about them too."""
         if variant not in self._features:

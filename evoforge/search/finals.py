@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from evoforge.data import Example
 from evoforge.errors import ModelUnavailable
@@ -17,7 +16,7 @@ from evoforge.search.verdict import Interval, gain_interval, score_interval, ver
 from evoforge.tasks.protocol import Rollout
 
 CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
-_FINALISTS = 3
+_FINALISTS, _HANDFUL = 3, 10
 _TIED = 0.3  # a finalist with this chance of being better than the leader ties with it
 _CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
 
@@ -28,7 +27,7 @@ class Finals:
     """Chooses the winner, freezes it, and only then opens the test set."""
 
     def __init__(self, state: State, plan: Plan, holdouts: Sequence[str]) -> None:
-        self._state, self._plan, self._holdouts = state, plan, holdouts
+        self._state, self._plan, self._holdouts = state, plan, list(holdouts)
 
     async def choose(self) -> dict[str, Any]:
         """The `winner`, the best `challenger` if that is the seed, and the winner's gain on val."""
@@ -37,15 +36,19 @@ class Finals:
         finalists = self._finalists()
         for finalist in finalists[:1]:
             state.population.reached(finalist.id, "final", "it was a finalist")
-        proven = [finalist for finalist in finalists[:_FINALISTS] if state.beats_seed(finalist) >= CONFIDENT]
+        proven = [finalist for finalist in finalists[:_FINALISTS] if self._is_proven(finalist)]
         if not proven:
             return {"winner": seed.id, "challenger": finalists[0].id if finalists else None, "val_gain": None}
-        winner = proven[0]
-        if await self._reverses(winner):
-            tied = [other for other in proven[1:2] if state.chance(other, winner) >= _TIED]
-            if tied and not await self._reverses(tied[0]):
-                winner = tied[0]
-                state.population.reached(winner.id, "final", "it tied with a finalist whose gain is model-specific")
+        winner, rows = proven[0], state.splits.val[: self._plan.holdout_rows]
+        if len(proven) > 1 and state.chance(proven[1], winner) >= _TIED:
+            few = rows[: 2 * len(rows) // 3]  # so that three genomes fit in what is kept back for two
+            if any(_reverses(check) for check in (await self._held_out(winner, few)).values()):
+                checks = await self._held_out(proven[1], few)
+                if checks and not any(map(_reverses, checks.values())):
+                    await self._record_transfer(winner, few)
+                    winner = proven[1]
+                    state.population.reached(winner.id, "final", "it tied with one whose gain is model-specific")
+        await self._record_transfer(winner, rows)
         state.report(winner)
         pairs = self._both_ran(winner, state.kept_val)
         gain = self._gain(pairs).mean if pairs else state.estimates.score(winner) - state.estimates.score(seed)
@@ -67,6 +70,15 @@ class Finals:
         gain = self._gain(pairs)
         return {**result, "gain": gain._asdict(), "verdict": own or verdict_for(gain, val_gain)}
 
+    def _is_proven(self, finalist: Variant) -> bool:
+        """A handful of val rows can give no confidence. There it is enough to win some row and lose none at all."""
+        state = self._state
+        if state.beats_seed(finalist) >= CONFIDENT:
+            return True
+        val, train = (self._both_ran(finalist, rows) for rows in (state.splits.val, state.splits.train))
+        handful = len(val) == len(state.splits.val) <= _HANDFUL and state.archive_settings.objective == "metric"
+        return handful and any(b.score > a.score for a, b in val) and all(b.score >= a.score for a, b in val + train)
+
     def _both_ran(self, winner: Variant, rows: Sequence[Example]) -> Pairs:
         theirs, mine = (self._state.rollouts.of(variant.genome) for variant in (self._state.seed, winner))
         return [(theirs[row.id], mine[row.id]) for row in rows if row.id in theirs and row.id in mine]
@@ -87,36 +99,26 @@ class Finals:
             await self._paired(rival.genome, best.genome, block, "final")
             state.refresh()
 
-    async def _reverses(self, finalist: Variant) -> bool:
-        """Whether the finalist does worse than the seed on a held-out model."""
-        state, reverses = self._state, False
-        rows = state.splits.val[: self._plan.holdout_rows]
-        for model in self._holdouts:
-            seed, child = (variant.genome.with_genes(model=model) for variant in (state.seed, finalist))
-            if seed == child:  # they differ in the model alone
-                continue
+    async def _held_out(self, finalist: Variant, rows: Sequence[Example]) -> dict[str, Pairs]:
+        """The seed and the finalist on each held-out model."""
+        checks = {}
+        for model in list(self._holdouts):
+            seed, child = (variant.genome.with_genes(model=model) for variant in (self._state.seed, finalist))
             try:
-                pairs = await self._paired(seed, child, rows, "holdout")
+                if seed != child and (pairs := await self._paired(seed, child, rows, "holdout")):
+                    checks[model] = pairs
             except ModelUnavailable as error:
-                state.journal.write("notice", text=f"The held-out model {model} was not checked. {error}")
-                continue
-            if pairs:
-                gain = self._gain(pairs)
-                scores = np.average(
-                    [[r.score for r in pair] for pair in pairs], 0, [p[0].example.weight for p in pairs]
-                )
-                reverses |= gain.mean < 0
-                state.journal.write(
-                    "transfer",
-                    id=finalist.id,
-                    model=model,
-                    rows=len(pairs),
-                    seed_score=scores[0],
-                    score=scores[1],
-                    gain=gain._asdict(),
-                    model_specific=gain.mean < 0,
-                )
-        return reverses
+                self._holdouts.remove(model)
+                self._state.journal.write("notice", text=f"The held-out model {model} was not checked. {error}")
+        return checks
+
+    async def _record_transfer(self, finalist: Variant, rows: Sequence[Example]) -> None:
+        for model, pairs in (await self._held_out(finalist, rows)).items():
+            before, after = _means(pairs)
+            found = {"seed_score": before, "score": after, "gain": self._gain(pairs)._asdict()}
+            self._state.journal.write(
+                "transfer", id=finalist.id, model=model, rows=len(pairs), **found, model_specific=_reverses(pairs)
+            )
 
     async def _paired(self, first: Genome, second: Genome, rows: Sequence[Example], purpose: str) -> Pairs:
         rollouts, pairs = self._state.rollouts, Pairs()
@@ -136,3 +138,13 @@ class Finals:
         """The range of every score that the run has seen."""
         scores = [rollout.score for pair in pairs for rollout in pair]
         return min(self._state.estimates.lowest, *scores), max(self._state.estimates.highest, *scores)
+
+
+def _means(pairs: Pairs) -> list[float]:
+    weights = [first.example.weight for first, _ in pairs]
+    return [fmean([rollout.score for rollout in side], weights) for side in zip(*pairs, strict=True)]
+
+
+def _reverses(pairs: Pairs) -> bool:
+    before, after = _means(pairs)
+    return after < before

@@ -9,13 +9,13 @@ from typing import Any
 
 from evoforge.errors import ModelUnavailable, UsageError
 from evoforge.models import Spend, Usage
-from evoforge.mutation import Operator, Scope, built_in_operators
+from evoforge.mutation import Operator, Proposal, Scope, built_in_operators
 from evoforge.search.breeding import Breeder
-from evoforge.search.finals import Finals
+from evoforge.search.finals import CONFIDENT, Finals
 from evoforge.search.memory import Memory
 from evoforge.search.meta import Meta
 from evoforge.search.plan import Plan
-from evoforge.search.population import Origin
+from evoforge.search.population import Origin, Variant
 from evoforge.search.racing import BLOCK
 from evoforge.search.rollouts import together
 from evoforge.search.state import State
@@ -25,7 +25,6 @@ _BREEDING = 0.65  # the share of the search after which it settles its doubts be
 _FIRST_FAILURES, _LONGEST_BASELINE = 6, 200
 _IDLE = 30  # steps in a row that run nothing, after which there is nothing left to try
 _STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress that end a search: for each example, and at most
-_PROGRESS = 0.005
 
 
 class Search:
@@ -34,6 +33,7 @@ class Search:
     Attributes:
         frozen: The choice of winner, if an earlier process made it and did not finish the test.
         test_uses: How many winners the test set will have seen, this one included.
+        unjudged: Children, with their parents, that an earlier process made and did not finish judging.
     """
 
     def __init__(
@@ -51,8 +51,9 @@ class Search:
         self.meta = Meta(state, scope, self.breeder)
         self.frozen: Mapping[str, Any] | None = None
         self.test_uses = 1
+        self.unjudged: list[tuple[Variant, Variant]] = []
         self._idle = 0
-        self._record = (0.0, 0.0)  # the rollouts spent when the archive last made progress, and its QD score then
+        self._record: tuple[float, Variant, int] | None = None  # the rollouts, leader and cells at the last progress
         self._stop = ""
 
     async def run(self, identity: Mapping[str, Any]) -> None:
@@ -81,6 +82,8 @@ class Search:
         self._memory.recall(state, self.meta, identity)
         if len(state.population.candidates) == 1 and (skipped := await self._measure_seed()):
             return skipped
+        for child, parent in self.unjudged:
+            await self.breeder.judge(child, parent, Proposal(child.genome))
         await self._memory.race_elites(state, self.scope, self.breeder)
         workers = 1 if state.rollouts.concurrency == 1 else 1 + -(-state.rollouts.concurrency // BLOCK)
         await together(self._work() for _ in range(workers))
@@ -114,7 +117,7 @@ class Search:
         if not any(map(state.evidence.failed, found)):
             self._stop = f"the seed passed all {len(found)} examples that it was run on"
             return "skipped_all_clean"
-        if not self.breeder.can_start():
+        if not self.breeder.can_start() and not state.settings.memory:
             self._stop = "no operator can work without a reflection model"
             return "skipped_no_llm"
         return ""
@@ -130,7 +133,10 @@ class Search:
                 await self.meta.step()
             else:  # nothing to mutate from, perhaps for want of failures
                 leader = state.archive.leader
-                await state.run(leader, list(islice(state.not_run(leader), BLOCK)), "race")
+                examples = list(islice(state.not_run(leader), BLOCK)) or state.rollouts.forget_unexplained(
+                    leader.genome
+                )
+                await state.run(leader, examples, "race")
                 state.refresh()
             self._idle = 0 if state.budget.spent.rollouts > before else self._idle + 1
             await asyncio.sleep(0)
@@ -151,9 +157,9 @@ class Search:
         score, target = state.estimates.score(leader), state.settings.target
         if target is not None and score - state.estimates.error(leader) / 2 >= target:
             return "the target is reached"
-        best = state.archive.elites[0].objective + _PROGRESS * len(state.archive.elites)
-        if not self._record[0] or best > self._record[1] + _PROGRESS / 2:
-            self._record = (spent.rollouts, best)
-        if spent.rollouts - self._record[0] > min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order))):
+        since, rival, cells = self._record or (0, state.seed, 0)
+        if len(state.archive.elites) > cells or state.chance(leader, rival) > CONFIDENT:
+            self._record = (spent.rollouts, leader, len(state.archive.elites))
+        elif spent.rollouts - since > min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order))):
             return "the data can no longer tell candidates apart"
         return "there is nothing new left to try" if self._idle >= _IDLE else ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from random import Random
 
+from evoforge.search.archive import Entry
 from evoforge.search.population import Variant
 from evoforge.search.state import State
 
@@ -14,11 +15,12 @@ _FRONTIER, _SPECIALIST = 0.2, 0.1  # the shares of parents that are not simply t
 def choose_parent(state: State, rng: Random) -> Variant:
     """Mostly the leader; sometimes a strong elite beside empty cells; sometimes one that solves what others fail."""
     archive, draw = state.archive, rng.random()
-    if not state.settings.archive or draw >= _FRONTIER + _SPECIALIST:
+    entries = [archive.elites[0], *_unlike(state, archive.leader)]
+    elites = [entry.variant for entry in entries]
+    if not state.settings.archive or draw >= _FRONTIER + _SPECIALIST or len(elites) == 1:
         return archive.leader
-    elites = [entry.variant for entry in archive.elites]
     if draw < _FRONTIER:
-        weights = [(1 + archive.empty_neighbours(e.cell)) / rank for rank, e in enumerate(archive.elites, 1)]
+        weights = [(1 + archive.empty_neighbours(entry.cell)) / rank for rank, entry in enumerate(entries, 1)]
     else:
         leads = _leads(state, elites)
         weights = [leads[elite] + 1e-9 * (elite is archive.leader) for elite in elites]
@@ -26,10 +28,15 @@ def choose_parent(state: State, rng: Random) -> Variant:
 
 
 def choose_mate(state: State, parent: Variant, rng: Random) -> Variant | None:
-    """A strong elite with another harness or other demos. Elites that differ in text alone are mixed by trials."""
-    others = [entry.variant for entry in state.archive.elites if entry.variant is not parent]
-    others = [other for other in others if other.setup != parent.setup or not state.settings.together]
+    """Another elite, more likely a strong one."""
+    others = [entry.variant for entry in _unlike(state, parent)]
     return rng.choices(others, [1 / rank for rank in range(1, len(others) + 1)])[0] if others else None
+
+
+def _unlike(state: State, variant: Variant) -> list[Entry]:
+    """The other elites, less those that differ from it in text alone if trials are mixing their edits anyway."""
+    others = [entry for entry in state.archive.elites if entry.variant is not variant]
+    return [entry for entry in others if entry.variant.setup != variant.setup or not state.settings.together]
 
 
 def _leads(state: State, elites: list[Variant]) -> Counter[Variant]:

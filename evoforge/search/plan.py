@@ -10,7 +10,7 @@ from evoforge.errors import UsageError
 from evoforge.models import Limits, Spend, Usage
 from evoforge.search.settings import SearchSettings
 
-_TEST_SHARE, _VAL_SHARE, _HOLDOUT_SHARE = 0.15, 0.04, 0.07  # of the rollouts, for each genome that is checked
+_TEST_SHARE, _VAL_SHARE, _HOLDOUT_SHARE = 0.15, 0.02, 0.07  # of the rollouts, for each genome that is checked
 _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 10, 2000
 _LEAST_SEARCH = 20  # rollouts: the seed's first block, and one child's
 _UNLIMITED = 10_000  # the rollouts that the checks are sized for when no limit says how many there will be
@@ -63,7 +63,7 @@ def make_plan(splits: Splits, limits: Limits, settings: SearchSettings, holdouts
         size = _UNLIMITED if rollouts is None else rollouts
         test = settings.test_rows or min(_MOST_TEST_ROWS, max(fewest_test, int(size * _TEST_SHARE)))
         holdout = min(len(splits.val), settings.holdout_rows, max(4, int(size * _HOLDOUT_SHARE / max(holdouts, 1))))
-        val = min(len(splits.val), max(2, int(size * _VAL_SHARE)))
+        val = min(len(splits.val), max(min(10, size // 12), int(size * _VAL_SHARE)))
         return Plan(rollouts, val, holdout if holdouts else 0, holdouts, min(test, len(splits.test)))
 
     least = _LEAST_SEARCH

@@ -6,20 +6,20 @@ Effects are in units of the spread of examples: near a score of one half, 0.1 is
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
 from evoforge.genome import Harness
-from evoforge.search.population import Variant
+from evoforge.search.population import Idea, Variant
 from evoforge.search.posterior import Floats, Posterior
 
 LEVEL = "level"  # the feature that every genome has
 EDIT_SPREAD = 0.08
 
-_DRIFT = 0.02  # the spread of what all edits have in common, which is often harm
+_DRIFT = 0.02  # the spread of what all additions have in common, which is often harm; and again all replacements
 _LEAP, _LEAP_SHARE = 12.0, 0.02  # a few edits matter many times more than the rest, such as one that fixes a format
 
 
@@ -43,7 +43,7 @@ def _harness_features(harness: Harness) -> dict[str, float]:
 class Priors:
     """The mean and variance of every feature. Those of edits are adapted to what the run shows."""
 
-    def __init__(self, edits: Container[str]) -> None:
+    def __init__(self, edits: Mapping[str, Idea]) -> None:
         self.of: dict[str, tuple[float, float]] = {}
         self._edits = edits
         self._settled: set[str] = set()
@@ -54,8 +54,10 @@ class Priors:
         edits = self._open(names)
         mean, variance = np.array([self.of[name] for name in names]).T
         leap = np.array([self._leaps.get(name, 0.0) for name in names])
-        variance = variance * np.where(edits, scale**2 + leap, 1)
-        return mean, np.diag(variance) + _DRIFT**2 * np.outer(edits, edits)
+        growth, replaces = np.array([self._shape(name) for name in names]).T * edits
+        variance = variance * np.where(edits, scale**2 * np.maximum(1, abs(growth)) + leap, 1)
+        kinds = np.array([np.sign(growth), replaces])
+        return mean, np.diag(variance) + _DRIFT**2 * kinds.T @ kinds
 
     def adapt(self, names: Sequence[str], posterior: Posterior) -> None:
         """Give room to each edit as far as its own rollouts say that it is a leap."""
@@ -76,3 +78,10 @@ class Priors:
 
     def _open(self, names: Sequence[str]) -> Floats:
         return np.array([name in self._edits and name not in self._settled for name in names], dtype=float)
+
+    def _shape(self, name: str) -> tuple[int, bool]:
+        """By how many pieces an edit lengthens its text, and whether it replaces something."""
+        if name not in self._edits:
+            return 0, False
+        edit = self._edits[name].edit
+        return len(edit.added) - len(edit.removed), bool(edit.added and edit.removed)

@@ -56,5 +56,5 @@ async def race(state: State, child: Variant, blocks: int | None = None) -> None:
 
 
 def _in_doubt(state: State, child: Variant, rival: Variant) -> bool:
-    tie = _TIE * (state.estimates.highest - state.estimates.lowest)
+    tie = _TIE * state.estimates.span
     return _LOST < state.chance(child, rival) < _WON and state.estimates.gap(child, rival)[1] > tie

@@ -51,8 +51,9 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
     state.budget.restore(events, iterations=sum(event["operator"] not in _NOT_ITERATIONS for event in born))
     state.rng.seed(f"{state.rng.random()} {len(lines)}")  # or it would propose the same children again
     stages = {event["id"]: event["stage"] for event in events if event["event"] == "stage"}
-    for id in state.population.candidates.keys() - stages.keys():
-        state.population.reached(id, "race", "the run was interrupted")
+    known = state.population.candidates
+    unjudged = [event for event in born if event["id"] not in stages and event["parents"]]
+    search.unjudged = [(known[event["id"]], known[event["parents"][0]]) for event in unjudged if event["id"] in known]
     if "grid" in last:
         state.archive = Archive(
             {axis: tuple(edges) for axis, edges in last["grid"]["ranges"].items()}, state.archive_settings

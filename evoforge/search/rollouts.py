@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
-from evoforge.data import Splits
+from evoforge.data import Example, Splits
 from evoforge.errors import BudgetExhausted, CallFailed, ModelUnavailable
 from evoforge.genome import Genome
 from evoforge.journal import Journal
@@ -60,6 +60,14 @@ class Rollouts:
         for other in others:
             await other.wait()
         return [self.of(genome).get(example.id) for genome, example in jobs]
+
+    def forget_unexplained(self, genome: Genome) -> list[Example]:
+        """After a resume, a few of its worst train examples whose traces the task needs and a journal cannot hold."""
+        done = self.of(genome)
+        train = [rollout for id, rollout in done.items() if self.side[id] == "train"]
+        if any(map(self._task.explains, train)):
+            return []
+        return [done.pop(rollout.example.id).example for rollout in sorted(train, key=lambda r: r.score)[:3]]
 
     def remember(self, genome: str, rollout: Rollout, purpose: str) -> None:
         self.results.setdefault(genome, {})[rollout.example.id] = rollout

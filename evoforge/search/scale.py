@@ -16,6 +16,7 @@ class Scale:
 
     def __init__(self, scores: Floats) -> None:
         self._sorted = np.sort(scores)
+        self.span = float(self._sorted[-1] - self._sorted[0])
         # As a staircase: how far the score rises, and the latent quality at which it does. Many steps are pooled.
         ranks = np.flatnonzero(np.diff(self._sorted)) + 1
         rises = self._sorted[ranks] - self._sorted[ranks - 1]

@@ -53,7 +53,8 @@ def test_edits_are_tested_together(on):
 
 def test_reflection_and_crossover_can_be_switched_off():
     def used(**switches):
-        return {c.operator for c in toy.evolve(search={"bandit": False, **switches}).candidates.values()}
+        search = {"operators": ["reflect", "crossover", "harness"], "bandit": False, **switches}
+        return {candidate.operator for candidate in toy.evolve(search=search).candidates.values()}
 
     assert {"reflect", "crossover"} <= used()
     assert not {"reflect", "crossover"} & used(reflection=False, crossover=False)
