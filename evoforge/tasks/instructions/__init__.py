@@ -1,0 +1,1 @@
+"""An instructions file, such as AGENTS.md, as a task (see docs/improve.md)."""
