@@ -9,6 +9,7 @@ from evoforge.models.text_tools import show_tool
 from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
 from evoforge.mutation.writing import show_records, write
 from evoforge.tasks.agent import AgentTask
+from evoforge.tasks.agent.blame import blamed
 
 _MOST_TEXTS = 4
 _GUIDANCE = (
@@ -29,15 +30,15 @@ class DescribeTools(Operator):
         self.scope, self.task = scope, task
 
     def applies(self, brief: Brief) -> bool:
-        return any(name in self.scope.texts for rollout in brief.failures for name in self.task.blamed(rollout))
+        return any(name in self.scope.texts for rollout in brief.failures for name in blamed(self.task, rollout))
 
     async def mutate(self, brief: Brief) -> Proposal:
-        blame = [(rollout, self.task.blamed(rollout)) for rollout in brief.failures]
+        blame = [(rollout, blamed(self.task, rollout)) for rollout in brief.failures]
         counts = Counter(name for _, names in blame for name in names if name in self.scope.texts)
         # A small model cannot be relied on to say which of several texts it is rewriting.
         most = 1 if self.scope.gateway.is_embedded(str(brief.reflector)) else _MOST_TEXTS
         names = sorted(counts, key=lambda name: -counts[name] - brief.rng.random())[:most]
-        shown = [rollout for rollout, blamed in blame if not set(names).isdisjoint(blamed)]
+        shown = [rollout for rollout, its in blame if not set(names).isdisjoint(its)]
         tools = [
             show_tool(tool.described_by(brief.parent.texts).for_openai()["function"])
             for tool in self.task.answerer.toolbox.evolving.values()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import time
 from dataclasses import replace
 
@@ -10,6 +11,9 @@ from openai_server import OpenAIServer
 
 from evoforge.errors import CallFailed, ContextOverflow, UsageError
 from evoforge.genome import GENES, Genome
+from evoforge.mutation import Brief, Scope
+from evoforge.mutation.crossover import Crossover
+from evoforge.tasks.agent.blame import blamed
 from evoforge.tasks.prompt import PromptTask
 from evoforge.tasks.rebuild import answerer_for
 from evoforge.tasks.tools import priority_tool
@@ -166,6 +170,29 @@ def test_new_genes_and_switches_leave_old_ids_alone():
     assert plain.to_json() == {"texts": {"prompt": "p"}, "demos": [], "harness": {}}
     off = replace(plain, tools_off=("b", "a"))
     assert Genome.from_json(off.to_json()).id == replace(plain, tools_off=("a", "b")).id != plain.id
+
+
+def test_crossover_mixes_tool_switches(bench):
+    agent = bench(TOOLS)
+    operator = Crossover(Scope.pinning(agent.task, agent.gateway, agent.train, []))
+    parent, mate = (replace(agent.task.seed, tools_off=(name,)) for name in ("add", "divide"))
+    briefs = (Brief(parent, [], [], mate, 0.0, random.Random(seed)) for seed in range(30))
+    children = {asyncio.run(operator.mutate(brief)).genome.tools_off for brief in briefs}
+    assert children == {(), ("add",), ("divide",), ("add", "divide")}
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "names"),
+    [
+        (("divide", {"a": 0, "b": 1}), CALLING, ["tool:add", "tool:divide"]),
+        (("add", {"a": 0, "b": 9}), CALLING, ["tool:add.b"]),
+        (("weather", {}), {}, ["tool:weather.city"]),
+        (("weather", {"city": "Oslo"}), {}, ["tool:weather"]),
+    ],
+)
+def test_a_failure_points_to_the_descriptions_involved(bench, reply, options, names):
+    agent = bench(TOOLS, reply, "6", **options)
+    assert blamed(agent.task, agent.run()) == names
 
 
 def test_old_turns_are_dropped_or_summarised(bench):

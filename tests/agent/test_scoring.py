@@ -70,6 +70,7 @@ PYTEST = "import pytest\n@pytest.mark.parametrize('x', [0, 2])\ndef test_it(x):\
         (DOUBLE, "def check(candidate):\n    assert candidate(1) == 3", 0, "candidate(1)"),
         ("import os\nos._exit(0)", "assert False", 0, "exited"),
         ("import pytest\npytest.skip(allow_module_level=True)", PYTEST, 0, "skipped"),
+        ("import pytest\ndef double(x): pytest.skip()", PYTEST, 0, "skipped"),
         ("I cannot.", "assert True", 0, "SyntaxError"),
     ],
 )

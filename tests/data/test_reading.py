@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from evoforge.data import DataSettings, as_text, read_examples, sources
+from evoforge.data.paths import lasting_path, packaged_path
 from evoforge.errors import UsageError
 
 PAIRS = [("Hello, world", "007"), ('a "b"\nc', "1.50"), ("${oc.env:KEY} {x}", "NA"), ("é; ü", "no")]
@@ -186,3 +187,10 @@ def test_size_limits(read, monkeypatch, limit):
 def test_import_is_light():
     code = "import sys, evoforge.data; print({'numpy', 'pandas', 'yaml', 'openpyxl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_packaged_file_keeps_a_name_that_holds_on_any_machine(tmp_path):
+    name = "pkg://quickstart/messages.csv"
+    assert lasting_path(packaged_path(name)) == name
+    assert read_examples(name) == read_examples(packaged_path(name))
+    assert lasting_path(tmp_path / "own.csv") == str(tmp_path / "own.csv")

@@ -16,12 +16,11 @@ from evoforge.tasks.agent.agent import Agent, AgentSettings, example_files
 from evoforge.tasks.agent.context import clipped
 from evoforge.tasks.agent.episode import Episode, Step, calls_text
 from evoforge.tasks.agent.genes import AgentGenes
-from evoforge.tasks.agent.toolbox import Toolbox, nearest
+from evoforge.tasks.agent.toolbox import Toolbox
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT
 from evoforge.tasks.metrics import METRICS, Metric
-from evoforge.tasks.metrics.calls import ToolCalls, compare, expected_calls
-from evoforge.tasks.metrics.parsing import mentions
+from evoforge.tasks.metrics.calls import ToolCalls, expected_calls
 from evoforge.tasks.prompt import overflowed
 from evoforge.tasks.protocol import Rollout, Task
 from evoforge.tasks.sandbox import Sandbox
@@ -121,22 +120,6 @@ class AgentTask(Task):
         return Rollout(
             example, grade.score, output, feedback.strip(), cause, self._trace(episode, output), answer.usage
         )
-
-    def blamed(self, rollout: Rollout) -> list[str]:
-        """The names of the descriptions that a failure may be owed to."""
-        tools, calls = self.answerer.toolbox.evolving, (rollout.trace or {}).get("calls", [])
-        names = []
-        for call in calls:
-            if "error" in call and call["tool"] in tools:
-                own, *parameters = tools[call["tool"]].texts
-                names += [name for name in parameters if mentions(call["error"], name.partition(".")[2])] or [own]
-        if self._scores_calls:
-            for fault in compare(as_text(rollout.output), rollout.example)[1]:
-                for own in (f"tool:{safe_name(tool)}" for tool in fault.tools):
-                    names.append(name if (name := f"{own}.{fault.parameter}") in self.seed.texts else own)
-        unused = [] if calls or names else nearest(list(tools.values()), rollout.example, 2)
-        names = names or [f"tool:{name}" for name in (*(call["tool"] for call in calls), *(t.name for t in unused))]
-        return [name for name in dict.fromkeys(names) if name in self.seed.texts]
 
     def forecast(self) -> Usage | None:
         model, turns = str(self.seed.harness.model), _USUAL_TURNS if self._runs else 1

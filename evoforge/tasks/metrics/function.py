@@ -70,7 +70,7 @@ class FunctionMetric(Metric):
             if limit.expired():
                 raise UsageError(
                     f"The metric {self.name} did not return within {self._timeout:g} s {case}. "
-                    "Make it return, or allow it longer with make_metric(function, timeout=SECONDS)."
+                    "Make it return, or allow it longer with timeout=SECONDS."
                 ) from None
             raise UsageError(
                 f"The metric {self.name} raised {type(error).__name__}: {error}, {case}. "

@@ -5,6 +5,21 @@ import os
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
+
+
+class _Unfinished:
+    """A pytest plugin. The exit status alone would pass an answer that skips its tests, or ends the session."""
+
+    def __init__(self) -> None:
+        self.tests: set[str] = set()
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.tests = {item.nodeid for item in session.items if not item.get_closest_marker("xfail")}
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if (report.when, report.outcome) in (("call", "passed"), ("setup", "skipped")):
+            self.tests.discard(report.nodeid)
 
 
 def main() -> None:
@@ -21,7 +36,8 @@ def main() -> None:
     if job["pytest"]:
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         options = ["-qx", "--tb=short", "--noconftest", "-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider"]
-        passed = pytest.main([*options, str(tests)]) == 0
+        unfinished = _Unfinished()
+        passed = pytest.main([*options, str(tests)], [unfinished]) == 0 and not unfinished.tests
     else:
         try:
             exec(compile(tests.read_bytes(), tests.name, "exec"), {"__name__": "__main__"})

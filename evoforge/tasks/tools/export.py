@@ -95,6 +95,7 @@ def _docstring(tool: Tool, old: str) -> str | None:
             docstring.meta += [] if name in documented else [entry]
     if not changed:
         return None
-    docstring.blank_after_short_description = docstring.blank_after_long_description = bool(docstring.meta)
+    docstring.blank_after_short_description = bool(docstring.meta or docstring.long_description)
+    docstring.blank_after_long_description = bool(docstring.meta and docstring.long_description)
     style = docstring.style if documented and docstring.style else parser.DocstringStyle.GOOGLE
     return str(parser.compose(docstring, style)).strip()
