@@ -9,6 +9,8 @@ from random import Random
 _FADE = 0.97  # the share of all evidence that outlives each pull
 _HIT = 0.02  # the progress that counts as one success
 _MOST_HITS = 3.0  # one lucky jump must not decide the rest of the run
+_IMAGINED = 5.0  # pulls
+_LEAST = 0.25  # of a pull: even a child that is never run takes an iteration
 _PULL = 20.0  # the spend, in rollouts, of an ordinary pull
 
 
@@ -24,11 +26,11 @@ class Bandit:
         self._pulls: defaultdict[str, float] = defaultdict(float)
 
     def choose(self, promise: Mapping[str, float]) -> str:
-        """One of the arms. Its promise is the number of successes that it is granted in one imagined pull."""
+        """One of the arms. Its promise is the number of successes that it is granted in a few imagined pulls."""
         if not self._learns:
             return self._rng.choice(list(promise))
         draw = self._rng.gammavariate
-        return max(promise, key=lambda arm: draw(promise[arm] + self._hits[arm], 1 / (1 + self._pulls[arm])))
+        return max(promise, key=lambda arm: draw(promise[arm] + self._hits[arm], 1 / (_IMAGINED + self._pulls[arm])))
 
     def record(self, arm: str, progress: float, spend: float) -> None:
         if spend:
@@ -36,4 +38,4 @@ class Bandit:
                 for name in evidence:
                     evidence[name] *= _FADE
         self._hits[arm] += min(_MOST_HITS, progress / _HIT)
-        self._pulls[arm] += spend / _PULL
+        self._pulls[arm] += spend and max(_LEAST, spend / _PULL)

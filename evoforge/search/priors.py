@@ -20,7 +20,7 @@ LEVEL = "level"  # the feature that every genome has
 EDIT_SPREAD = 0.08
 
 _DRIFT = 0.02  # the spread of what all additions have in common, which is often harm; and again all replacements
-_LEAP, _LEAP_SHARE = 12.0, 0.02  # a few edits matter many times more than the rest, such as one that fixes a format
+_LEAP, _LEAP_SHARE = 12.0, 0.002  # a few edits matter many times more than the rest, such as one that fixes a format
 
 
 def features(variant: Variant) -> dict[str, float]:
@@ -67,7 +67,7 @@ class Priors:
         alone = noise * (posterior.mean / variance - prior_mean / prior_variance)  # by its rollouts alone
         small, big = noise + EDIT_SPREAD**2, noise + (_LEAP * EDIT_SPREAD) ** 2
         chance = expit(math.log(_LEAP_SHARE) + (np.log(small / big) + alone**2 * (1 / small - 1 / big)) / 2)
-        self._leaps.update(zip(names, (_LEAP**2 - 1) * chance**2, strict=True))
+        self._leaps.update(zip(names, (_LEAP**2 - 1) * np.maximum(0, 2 * chance - 1), strict=True))
 
     def absorb(self, names: Sequence[str], posterior: Posterior) -> None:
         """Let a posterior stand in for rollouts that are about to be dropped. The level is found anew."""
