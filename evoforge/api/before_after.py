@@ -16,7 +16,7 @@ _MOST_ROWS = 40
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
-    """`offered` is the winner, or else a challenger that did better on the evals that both ran."""
+    """`offered` is a tested winner, or else the winner or a challenger if it did better on the evals that both ran."""
 
     offered: Candidate | None
     gain: float | None
@@ -44,7 +44,7 @@ def before_and_after(run: Run, splits: Splits) -> BeforeAndAfter:
         for side, e in evals
     ]
     searched = _means([row for row in rows if row["split"] != "test"])
-    if run.best is run.seed and not (searched and searched["after"] > searched["before"]):
+    if (run.best is run.seed or not splits.test) and not (searched and searched["after"] > searched["before"]):
         other, searched, rows = None, None, [row | {"after": None} for row in rows]
     for row, (_, example) in zip(rows, evals, strict=True):
         row["fails"] = rollouts.get(((other or run.seed).id, example.id), {}).get("cause", "")

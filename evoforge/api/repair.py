@@ -68,7 +68,7 @@ async def arepair(
         project.freeze(runner.arguments if isinstance(runner, Command) and own.command else [])
         bench = Bench(project, runner, box, {name: str(value) for name, value in own.env.items()})
         if settings.verbose:
-            print(f"Running the tests {own.baseline_runs} times, in sandboxed copies.", file=sys.stderr)
+            print("Running the untouched tests in the sandbox.", file=sys.stderr)
         baseline = await bench.baseline(own.baseline_runs, own.withhold)
         if not project.sources and not requirements:
             raise UsageError(f"No file of {folder} may be edited. Check allow=; tests and configuration are frozen.")
@@ -189,6 +189,7 @@ def _failed(task: RepairTask, run: Run | None) -> dict[str, str]:
         id: attempt.summary
         for id, attempt in task.attempts.items()
         if attempt.lines and not attempt.crashed and (attempt.broken or attempt.standing.gain <= 0)
+        if not task.is_a_step(id)
     }
     if run and run.best and task.withheld_broken:
         endings[run.best.id] = "breaks a test that is not shown here"

@@ -69,4 +69,4 @@ class RepairSettings:
     def runner(self) -> Runner:
         if self.suite:
             return runner_for(load_function(self.suite) if isinstance(self.suite, str) else self.suite)
-        return Command(self.command or [*PYTEST, *self.pytest], self.junit)
+        return Command(self.command or [*PYTEST, *self.pytest, "--maxfail=0"], self.junit)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +24,8 @@ class ProposingConfig(SharedConfig):
 
 
 def options(args: Namespace, schema: type[ProposingConfig]) -> dict[str, Any]:
-    config: Any = OmegaConf.to_container(compose(args.overrides, args.config_dir, schema=schema), resolve=True)
+    overrides = list(map(_spelt, args.overrides))
+    config: Any = OmegaConf.to_container(compose(overrides, args.config_dir, schema=schema), resolve=True)
     models = config["models"]
     if models["reflect"] is None:
         models["reflect"] = models["task"][:1] if isinstance(models["task"], list) else models["task"]
@@ -59,3 +61,14 @@ def outcome_text(outcome: Outcome) -> str:
     else:
         lines.append(f"No file was changed. Review {review.id} is {review.state}: evoforge review show {review.id}")
     return "\n".join(lines)
+
+
+def _spelt(override: str) -> str:
+    """Spare the user Hydra's quotes around the braces and `=` of a command, and its `+` for a variable's name."""
+    key, _, value = override.partition("=")
+    if key in ("agent", "command", "pytest") and re.search("[{=]", value) and not re.match(r"['\"]|\[.*['\"]", value):
+        is_list = value.startswith("[")
+        words = value[1:-1].split(",") if is_list else [value]
+        quoted = ",".join("'{}'".format(word.strip().replace("'", "\\'")) for word in words)
+        return f"{key}=[{quoted}]" if is_list else f"{key}={quoted}"
+    return f"++{override}" if key.startswith("env.") else override

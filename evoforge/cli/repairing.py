@@ -28,7 +28,6 @@ def repair_arguments(parser: ArgumentParser) -> None:
 
 def repair(args: Namespace) -> None:
     """The JSON is that of the first outcome, with every outcome under `outcomes`."""
-    args.overrides = [f"++{each}" if each.startswith("env.") else each for each in args.overrides]  # any name will do
     outcomes = repair_project(args.path, **options(args, RepairConfig) | ({"dry_run": True} if args.dry_run else {}))
     found = list(map(outcome_json, outcomes))
     emit(args, {**found[0], "outcomes": found}, "\n\n".join(map(outcome_text, outcomes)))

@@ -25,7 +25,7 @@ _FILE_LINE = re.compile(
 )
 _WHOLE_FILE, _AROUND, _MOST_PLACES = 16_000, 40, 5  # characters shown whole; lines shown around each place of interest
 _TRIED, _LONGEST_TRIED = 4, 1000
-_ROOM, _EMBEDDED_ROOM = 3000, 200  # tokens of reply
+_ROOM, _EMBEDDED_ROOM = 3000, 400  # tokens of reply
 
 
 class Patch(Operator):
@@ -58,9 +58,10 @@ class Patch(Operator):
         self._asked[_key(base, problem)] += 1
         gateway, texts = self._scope.gateway, base.genome.texts
         shown = [name for name in problem.files if name in texts] or list(texts)[:3]
+        small = gateway.is_embedded(brief.reflector)
         request = Request(
-            [{"role": "user", "content": self._prompt(base, problem, shown)}],
-            _EMBEDDED_ROOM if gateway.is_embedded(brief.reflector) else _ROOM,
+            [{"role": "user", "content": self._prompt(base, problem, shown, small)}],
+            _EMBEDDED_ROOM if small else _ROOM,
             temperature=0.2 if self._asked[_key(base, problem)] == 1 else 0.8,
             seed=brief.rng.getrandbits(31),
         )
@@ -75,13 +76,16 @@ class Patch(Operator):
         self._refused += filter(None, [self._task.objection(child)])
         return Proposal(child, diagnosis, divisible=False, usage=reply.usage)
 
-    def _prompt(self, base: Attempt, problem: Problem, shown: Sequence[str]) -> str:
+    def _prompt(self, base: Attempt, problem: Problem, shown: Sequence[str], small: bool) -> str:
         task, parts = self._task, ["You are changing a project's source code."]
         for name in shown:
             parts.append(f"File {name}:\n{fenced(_excerpt(name, base.genome.texts[name], problem).rstrip())}")
         parts.append(problem.detail)
+        if small and shown[0].endswith(".py"):  # a small embedded model copies a patch's form instead of filling it in
+            return "\n\n".join([*parts, f"Write the corrected function of {shown[0]}, in one fenced block."])
         tried = [*task.failed_before.values()] + [
-            f"{task.diff(attempt.genome)[:_LONGEST_TRIED]}It {attempt.summary}."
+            f"{task.diff(attempt.genome)[:_LONGEST_TRIED]}It {attempt.summary}. "
+            + " ".join(f"It gives {error[:200]}." for error in sorted(attempt.errors - base.errors - {""})[:2])
             for attempt in task.attempts.values()
             if attempt is not base and attempt.lines and (task.solved or attempt.score <= base.score)
         ]

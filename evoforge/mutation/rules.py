@@ -11,11 +11,13 @@ from evoforge.tasks.repair.task import RepairTask
 
 
 class FixByRule(Operator):
-    """Tries each `mechanical` or each `heuristic` fix once. It waits until the operator `after` has none left."""
+    """Tries each `mechanical` or each `heuristic` fix once. It waits until the operator `after` has none left.
+
+    One test may fail for several reasons. So a fix that only brings the next error to light is a step to go on from.
+    """
 
     def __init__(self, task: RepairTask, name: str, after: FixByRule | None = None) -> None:
         self.name, self._task, self._after = name, task, after
-        self._offered: set[str] = set()
 
     def applies(self, brief: Brief) -> bool:
         return not (self._after and self._after.has_work(brief)) and any(self._untried(brief.parent))
@@ -25,14 +27,20 @@ class FixByRule(Operator):
         return self.applies(brief) or bool(self._after and self._after.has_work(brief))
 
     async def mutate(self, brief: Brief) -> Proposal:
-        child, diagnosis = next(self._untried(brief.parent))
-        self._offered.add(child.id)
+        base, child, diagnosis = next(self._untried(brief.parent))
+        self._task.by_rule[child.id] = base.id, diagnosis
         return Proposal(child, diagnosis, divisible=False)
 
-    def _untried(self, parent: Genome) -> Iterator[tuple[Genome, str]]:
+    def _untried(self, base: Genome, story: str = "") -> Iterator[tuple[Genome, Genome, str]]:
+        """Each fix's base, its result, and the diagnoses that lead to it."""
         task = self._task
-        for problem in () if task.solved else task.attempts[parent.id].problems:
-            for fix in fixes(self.name, problem, parent.texts):
-                child = parent.with_texts({fix.file: fix.text})
-                if not any(child.id in seen for seen in (self._offered, task.attempts, task.failed_before)):
-                    yield child, fix.diagnosis
+        if task.solved:
+            return
+        for id, (origin, diagnosis) in task.by_rule.items():
+            if origin == base.id and task.is_a_step(id):
+                yield from self._untried(task.attempts[id].genome, f"{diagnosis} ")
+        for problem in task.attempts[base.id].problems:
+            for fix in fixes(self.name, problem, base.texts):
+                child = base.with_texts({fix.file: fix.text})
+                if not any(child.id in seen for seen in (task.by_rule, task.attempts, task.failed_before)):
+                    yield base, child, story + fix.diagnosis

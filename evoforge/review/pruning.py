@@ -34,7 +34,7 @@ def prune(days: float, root: Place = ".") -> dict[str, int]:
             if day < stamp(cutoff, "%Y-%m-%d"):  # never today's log, which hooks append to without a lock
                 freed.append(_rewrite(store.path / "tracking" / f"{day}.jsonl", _summaries(found)))
         for path in store.path.glob(f"runs/*/{FILE_NAME}"):
-            if path.stat().st_mtime < cutoff and not is_being_written(path.parent):
+            if path.stat().st_mtime <= cutoff and not is_being_written(path.parent):
                 events = parse_events(journal_lines(path.parent))
                 freed.append(_rewrite(path, (e | _RAW if e["event"] == "rollout" else e for e in events)))
     return {"files": sum(size > 0 for size in freed), "bytes": max(0, sum(freed))}

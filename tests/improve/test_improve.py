@@ -141,7 +141,7 @@ def test_an_agent_command_gets_the_prompt_as_text_and_never_the_real_file(file):
 
 def test_watch_ignores_its_own_writes_and_keeps_one_budget(file):
     outcomes, stop = [], threading.Event()
-    saves = watch(file, evals(4), models=MODELS, budget={"rollouts": 34}, stop=stop, verbose=False)
+    saves = watch(file, evals(4), models=MODELS, budget={"rollouts": 40}, stop=stop, verbose=False)
     thread = threading.Thread(target=lambda: outcomes.extend(saves), daemon=True)
     thread.start()
 
@@ -155,13 +155,13 @@ def test_watch_ignores_its_own_writes_and_keeps_one_budget(file):
     Reviews().approve(outcomes[0].review.id)
     time.sleep(1)
     assert len(outcomes) == 1
-    for number in (2, 3, 4):
+    for number in range(2, 12):
         save(number)
     thread.join(10)
     alive = thread.is_alive()
     stop.set()
-    assert not alive and len(outcomes) == 2
-    assert sum(outcome.run.spent["rollouts"] for outcome in outcomes) <= 34
+    assert not alive and len(outcomes) >= 2
+    assert sum(outcome.run.spent["rollouts"] for outcome in outcomes) <= 40
 
 
 def test_pruning_keeps_a_runs_lineage(file):

@@ -10,7 +10,6 @@ from openai_server import OpenAIServer
 
 from evoforge.api.repair import repair
 from evoforge.cli.main import main
-from evoforge.errors import UsageError
 from evoforge.review import Reviews
 from evoforge.tasks.repair.suite import TestResult
 
@@ -130,11 +129,12 @@ def test_patches_that_cheat_or_stray_are_refused(project, tmp_path):
 
 
 def test_rules_mend_an_import_error_and_what_it_hid_without_a_model(project):
-    source = "def root(x)\n    return math.sqrt(x)\n\ndef shout(text):\n    return text.uper()\n"
+    source = "def root(x)\n    return math.sqrt(Decimal(x))\n\ndef shout(text):\n    return text.uper()\n"
     tests = "from lib import *\ndef test_root(): assert root(4) == 2\ndef test_shout(): assert shout('a') == 'A'\n"
     project({"lib.py": source, "test_lib.py": tests})
     [outcome] = run()
-    assert [each.operator for each in outcome.run.lineage()] == ["seed", "mechanical", "mechanical", "heuristic"]
+    assert {each.operator for each in outcome.run.lineage()} == {"seed", "mechanical", "heuristic"}
+    assert all(found in outcome.report for found in ("its colon", "import math", "import Decimal", "of upper"))
     assert outcome.verdict == "untested"
     Reviews().approve(outcome.review.id)
     assert run()[0].verdict == "skipped_all_clean"
@@ -164,15 +164,16 @@ def test_a_python_suite_with_a_flaky_test(project, failing_run, verdict):
     assert ("a + b" in Path("calc.py").read_text()) == (verdict == "accepted")
 
 
-def test_any_command_that_writes_junit_xml(project):
+def test_any_command_that_writes_junit_xml(project, capsys):
     check = """[ "$(sh greet.sh)" = hello ] || fault='<failure message="greet.sh is wrong"/>'
 echo "<testsuite><testcase name='greets'>$fault</testcase><testcase name='other'/></testsuite>" > out.xml"""
     project({"greet.sh": "echo bye\n", "check.sh": check})
     script = Script(patch("", "true", "check.sh"), "greet.sh\n```\n" + patch("echo bye", "echo hello")[14:] + "```")
     [outcome] = run(script, command="sh check.sh", junit="*.xml")
     assert outcome.verdict == "accepted" and "check.sh is frozen" in outcome.report
-    with pytest.raises(UsageError, match="gave no results"):
-        run(command=["no-such-program", "{junit}"])
+    for command in ("[no-such-program,--out={junit}]", "no-such-program --out={junit} 'a b'"):
+        assert main(["repair", ".", f"command={command}"]) == 1
+        assert re.search("(?s)gave no results.*no-such-program", capsys.readouterr().err)
 
 
 def test_goals_are_worked_through_within_the_budget_each_on_a_branch(project):

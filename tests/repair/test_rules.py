@@ -1,4 +1,5 @@
 import ast
+import asyncio
 
 import pytest
 
@@ -43,7 +44,7 @@ BRANCHES = "def f(x):\n" + "".join(f"    if x == {i}:\n        return {i}\n" for
 @pytest.mark.parametrize(
     ("kind", "flawed", "count", "sound"),
     [
-        ("hints", "def f(self, a: Any, *b): pass", 3, "def f(self, a: int, *b: str) -> None: pass"),
+        ("hints", "def f(self, a: Any, *b): pass", 2, "def f(self, a: int, *b: str) -> None: pass"),
         (
             "errors",
             "try:\n    f = open(p)\nexcept Exception:\n    pass",
@@ -61,6 +62,7 @@ def test_each_kind_of_upkeep_has_a_measure(kind, flawed, count, sound):
 def test_a_measure_cannot_be_improved_by_deleting_or_changing_behaviour():
     goal = Upkeep("hints", "a.py", ast.parse("def f(x):\n    return x"))
     assert goal.objection({"a.py": "from a import T\ndef f(x: T) -> T:\n    return x"}) == ""
+    assert asyncio.run(goal.measure({"a.py": "def f(x: Any) -> int:\n    return x"}, {}, None)).gain == 1
     assert "removes the function f" in goal.objection({"a.py": "f = lambda x: x"})
     assert "more than type hints" in goal.objection({"a.py": "def f(x: int) -> int:\n    return -x"})
 

@@ -20,9 +20,9 @@ def functions(tree: ast.AST) -> list[Function]:
 def missing_hints(tree: ast.Module) -> Iterator[Flaw]:
     for function in functions(tree):
         for argument in (node for node in ast.walk(function.args) if isinstance(node, ast.arg)):
-            if argument.arg not in ("self", "cls") and _says_nothing(argument.annotation):
+            if argument.arg not in ("self", "cls") and argument.annotation is None:
                 yield function.lineno, f"the parameter {argument.arg} of {function.name} has no type hint"
-        if _says_nothing(function.returns):
+        if function.returns is None:
             yield function.lineno, f"{function.name} has no return type"
 
 
@@ -71,8 +71,10 @@ def complexity(tree: ast.Module) -> Iterator[Flaw]:
         yield from [flaw] * (paths - _MOST_COMPLEX)
 
 
-def _says_nothing(annotation: ast.expr | None) -> bool:
-    return annotation is None or ast.unparse(annotation) in ("Any", "typing.Any")
+def empty_hints(tree: ast.Module) -> int:
+    """How many hints are a bare `Any`."""
+    hints = (getattr(node, part, None) for node in ast.walk(tree) for part in ("annotation", "returns"))
+    return sum(ast.unparse(hint) in ("Any", "typing.Any") for hint in hints if hint)
 
 
 def _is_broad(caught: ast.expr) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import yaml
 
 from evoforge.data import Example
 from evoforge.data.columns import column_key
+from evoforge.data.values import fold
 from evoforge.errors import UsageError
 from evoforge.models import Gateway
 from evoforge.tasks.files import unified_diff
@@ -96,20 +98,22 @@ def read_requirements(source: Any) -> list[Requirement]:
 
 
 def _load(path: Path) -> Any:
+    readers = {".yaml": yaml.safe_load, ".yml": yaml.safe_load, ".json": json.loads}
+    read: Callable[[str], Any] = readers.get(path.suffix.lower(), _from_markdown)  # type: ignore[assignment]
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return yaml.safe_load(text) if path.suffix.lower() in (".yaml", ".yml", ".json") else _from_markdown(text)
+        return read(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise UsageError(f"There is no file {path}. Write the requirement in a file, and give its path.") from None
-    except (UnicodeDecodeError, yaml.YAMLError) as error:
+    except (ValueError, yaml.YAMLError) as error:
         raise UsageError(f"{path} is not valid YAML, JSON or UTF-8 text: {' '.join(str(error).split())}") from None
 
 
 def _from_markdown(text: str) -> dict[str, Any]:
     """Its list items are the criteria. With none, the whole text is the one criterion."""
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     priority = re.search(r"^\W*priority\W+(\w+)\W*?$", text, re.IGNORECASE | re.MULTILINE)
     text = text.replace(priority[0], "") if priority else text
-    item = re.compile(r"^ *(?:[-*+]|\d+\.) +(?:\[.\] *)?(.+)$", re.MULTILINE)
+    item = re.compile(r"^(?:[-*+•]|\d+\.) +(?:\[.\] *)?(.+)$", re.MULTILINE)
     statement = item.sub("", text).strip().lstrip("# ")
     return {"requirement": statement, "priority": priority and priority[1], "criteria": item.findall(text) or statement}
 
@@ -120,7 +124,7 @@ def _requirement(given: Mapping[Any, Any], source: str) -> Requirement:
         raise UsageError(f"{source} has the field {min(unknown)!r}. Use requirement, priority, criteria and files.")
     text = "\n".join(str(fields[key]).strip() for key in _TEXT_KEYS if key in fields)
     criteria = [_criterion(each, source) for key in _CRITERIA_KEYS for each in listed(fields.get(key))]
-    priority = str(fields.get("priority", "medium")).strip().lower()
+    priority = fold(str(fields.get("priority", "medium"))).rstrip(".")
     if not text or not criteria:
         raise UsageError(f"{source}: each requirement needs its text, under `requirement`, and a list of `criteria`.")
     if priority not in PRIORITIES:

@@ -15,7 +15,7 @@ from evoforge.models.threads import in_thread
 from evoforge.tasks.sandbox import Finished
 
 PYTEST = (
-    *("python", "-m", "pytest", "-q", "--tb=short", "--color=no", "--rootdir=.", "--maxfail=0"),
+    *("python", "-m", "pytest", "-q", "--tb=short", "--color=no", "--rootdir=."),
     *("--continue-on-collection-errors", "-o", "junit_family=xunit1", "--junitxml={junit}"),
 )
 _REPORT = ".evoforge-junit.xml"

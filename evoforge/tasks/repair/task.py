@@ -42,6 +42,10 @@ class Attempt:
     crashed: bool
 
     @property
+    def errors(self) -> set[str]:
+        return {problem.error for problem in self.problems}
+
+    @property
     def summary(self) -> str:
         crash = "; the tests did not run to their end" * self.crashed
         return f"{self.standing.achieved}, breaks {len(self.broken)}{crash}"
@@ -71,6 +75,7 @@ class RepairTask(Task):
 
     Attributes:
         attempts: Every version that was run, by genome id.
+        by_rule: For each version that a rule wrote, the id of the one that it came from, and the diagnosis.
         withheld_broken: The withheld tests that the winner failed.
     """
 
@@ -83,6 +88,7 @@ class RepairTask(Task):
         self.max_lines, self._rules, self._gateway = rules.max_lines, rules, gateway
         self.seed = Genome({name: self.project.sources.get(name, "") for name in goal.files} or {"(no file)": "\n"})
         self.attempts = {self.seed.id: Attempt(self.seed, start, [], start.problems, 0, 0.0, False)}
+        self.by_rule: dict[str, tuple[str, str]] = {}
         self.withheld_broken: list[str] = []
         self._withheld_broken_first: dict[str, list[str]] = {}  # nothing that guides the search may read it
         self._repeatable = True
@@ -90,6 +96,14 @@ class RepairTask(Task):
     @property
     def solved(self) -> bool:
         return any(not attempt.problems for attempt in self.attempts.values())
+
+    def is_a_step(self, id: str) -> bool:
+        """Whether a rule wrote this version, and all that came of it is that an error gave way to another."""
+        if id not in self.by_rule or id not in self.attempts:
+            return False
+        old, new = self.attempts[self.by_rule[id][0]], self.attempts[id]
+        same = (new.standing.gain, new.broken) == (old.standing.gain, old.broken)
+        return same and not new.errors <= old.errors
 
     async def run(self, genome: Genome, example: Example) -> Rollout:
         if example.id == _WITHHELD.id:

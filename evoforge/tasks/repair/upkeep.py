@@ -24,7 +24,7 @@ _LISTED = 20
 
 
 class Upkeep(Goal):
-    """The gain is the fall in the number of flaws."""
+    """The gain is the fall in the number of flaws. A new hint of `Any` earns nothing."""
 
     def __init__(self, kind: str, file: str, tree: ast.Module) -> None:
         self._kind, self._tree, (self._find, self._noun, request) = kind, tree, KINDS[kind]
@@ -32,12 +32,14 @@ class Upkeep(Goal):
 
     async def measure(self, texts: Mapping[str, str], results: Results, gateway: Gateway | None) -> Standing:
         [file] = self.files
-        found = sorted(self._find(parse_python(texts[file]) or self._tree))
+        tree = parse_python(texts[file]) or self._tree
+        found = sorted(self._find(tree))
         listed = list(dict.fromkeys(found))[:_LISTED]
         detail = "\n".join([f"{self.title}, and keep its behaviour.", *(f"Line {n}: {flaw}." for n, flaw in listed)])
         problem = Problem(f"{len(found)} {self._noun}", detail, [file], [(file, line) for line, _ in listed])
         achieved = f"{self._noun}: {self.count} to {len(found)}"
-        return Standing(self.count - len(found), achieved, [problem] * bool(found))
+        dodged = max(0, flaws.empty_hints(tree) - flaws.empty_hints(self._tree)) * (self._kind == "hints")
+        return Standing(self.count - len(found) - dodged, achieved, [problem] * bool(found))
 
     def objection(self, texts: Mapping[str, str]) -> str:
         tree = parse_python(texts[self.files[0]]) or self._tree
