@@ -1,5 +1,6 @@
 """Evolve LLM agents into a map of the best one for each niche of cost, latency and tokens."""
 
+import random
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,24 +10,37 @@ if TYPE_CHECKING:
     from evoforge.api.evolve import aevolve, evolve
     from evoforge.api.optimize import optimize
     from evoforge.api.resume import resume
-    from evoforge.results import Run, load
+    from evoforge.results import Profile, Run, load, load_agent, load_sweep
 
-__all__ = ["CallFailed", "EvoforgeError", "Run", "UsageError", "aevolve", "evolve", "load", "optimize", "resume"]
+__all__ = [
+    "CallFailed",
+    "EvoforgeError",
+    "Profile",
+    "Run",
+    "UsageError",
+    "aevolve",
+    "evolve",
+    "load",
+    "load_agent",
+    "load_sweep",
+    "optimize",
+    "resume",
+]
 
 # Imported on first use, so that reading a run does not wait for the search's libraries.
 _HOMES = {
-    "aevolve": "api.evolve",
-    "evolve": "api.evolve",
-    "optimize": "api.optimize",
-    "resume": "api.resume",
-    "Run": "results",
-    "load": "results",
+    "api.evolve": ("aevolve", "evolve"),
+    "api.optimize": ("optimize",),
+    "api.resume": ("resume",),
+    "results": ("Profile", "Run", "load", "load_agent", "load_sweep"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "dspy":
-        return import_module("evoforge.dspy")
-    if name in _HOMES:
-        return getattr(import_module(f"evoforge.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'evoforge' has no attribute {name!r}")
+    home = "dspy" if name == "dspy" else next((home for home, names in _HOMES.items() if name in names), None)
+    if home is None:
+        raise AttributeError(f"module 'evoforge' has no attribute {name!r}")
+    state = random.getstate()  # importing rich draws from the global generator, which the user may have seeded
+    module = import_module(f"evoforge.{home}")
+    random.setstate(state)
+    return module if name == "dspy" else getattr(module, name)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from evoforge.search.population import Population, Variant
-from evoforge.search.posterior import Floats, Observations, Posterior, Sites
+from evoforge.search.posterior import Floats, Observations, Posterior, Sites, one_thread
 from evoforge.search.priors import Priors, features
 from evoforge.search.scale import Scale
 from evoforge.search.verdict import Interval
@@ -67,12 +67,14 @@ class Estimates:
             self._rows.append((variant, rollout.example.id, rollout.score, rollout.example.weight))
 
     def fit(self) -> None:
-        while len(self._rows) > _WINDOW:
-            posterior = self._fit(_WINDOW // 2)
-            self._priors.absorb(list(self._columns), posterior)
-            del self._rows[: _WINDOW // 2]
-            self._sites = Sites(np.zeros(0), np.zeros(0), self._sites.noise)
-        if len(self._rows) > len(self._sites.mean):
+        if len(self._rows) == len(self._sites.mean):
+            return
+        with one_thread():
+            while len(self._rows) > _WINDOW:
+                posterior = self._fit(_WINDOW // 2)
+                self._priors.absorb(list(self._columns), posterior)
+                del self._rows[: _WINDOW // 2]
+                self._sites = Sites(np.zeros(0), np.zeros(0), self._sites.noise)
             self._fit(len(self._rows))
 
     def level(self, variant: Variant, effects: Mapping[str, float] | None = None) -> float:
@@ -104,7 +106,8 @@ class Estimates:
             return self.chance(first, second, margin)
         x, shift, doubt = self._contrast(self.features(first), self.features(second))
         shift -= margin * (self.level(first) - self.level(second)) / lead
-        beliefs = [self._posterior.under(*self._priors.over(list(self._columns), scale)) for scale in _SCALES]
+        with one_thread():
+            beliefs = [self._posterior.under(*self._priors.over(list(self._columns), scale)) for scale in _SCALES]
         chances = [ndtr((x @ mean + shift) / math.sqrt(x @ spread @ x + doubt)) for mean, spread, _ in beliefs]
         return float(softmax([evidence for *_, evidence in beliefs]) @ chances)
 

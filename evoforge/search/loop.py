@@ -24,7 +24,7 @@ from evoforge.search.trials import Trials
 _BREEDING = 0.65  # the share of the search after which it settles its doubts before it makes new children
 _FIRST_FAILURES, _LONGEST_BASELINE = 6, 200
 _IDLE = 30  # steps in a row that run nothing, after which there is nothing left to try
-_STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress that end a search: for each example, and at most
+_STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress, for each example and at most, that end a search
 
 
 class Search:
@@ -160,6 +160,6 @@ class Search:
         since, rival, cells = self._record or (0, state.seed, 0)
         if len(state.archive.elites) > cells or state.chance(leader, rival) > CONFIDENT:
             self._record = (spent.rollouts, leader, len(state.archive.elites))
-        elif spent.rollouts - since > min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order))):
+        elif spent.rollouts - since > max(since, min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order)))):
             return "the data can no longer tell candidates apart"
         return "there is nothing new left to try" if self._idle >= _IDLE else ""

@@ -10,13 +10,15 @@ and leaves a system the size of the features.
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import ndtr
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -24,6 +26,17 @@ Ints = NDArray[np.intp]
 _LEAST_NOISE, _MOST_NOISE = 0.15, 0.9
 _DAMPING = 0.7  # the share of the way that a site moves in one sweep
 _BIG, _RARE = 0.8, 0.06  # a specialist feature has a big effect on a rare share of the examples
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """On matrices this small, BLAS spends several times longer waking its threads than computing."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit
 
 
 @dataclass(frozen=True)
@@ -121,11 +134,12 @@ class Posterior:
 
     @cached_property
     def _root(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean))))
+        with one_thread():
+            return np.asarray(np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean))))
 
     def _fitted(self) -> Floats:
         return np.asarray((self.seen.design @ self.mean)[self.seen.genome] + self.ease[self.seen.example])
 
     def _under(self, prior_mean: Floats, prior: Floats) -> tuple[Floats, Floats]:
-        covariance = np.linalg.solve(np.eye(len(prior)) + prior @ self._precision, prior)
+        covariance = np.asarray(np.linalg.solve(np.eye(len(prior)) + prior @ self._precision, prior), dtype=np.float64)
         return prior_mean + covariance @ (self._pull - self._precision @ prior_mean), covariance

@@ -25,10 +25,8 @@ class Scale:
         self._steps = np.bincount(pool, rises * ndtri(ranks / len(scores))) / self._rises
 
     def intervals(self, scores: Floats) -> tuple[Floats, Floats]:
-        low, high = (
-            ndtri(np.searchsorted(self._sorted, scores, side) / len(self._sorted)) for side in ("left", "right")
-        )  # type: ignore[call-overload]
-        return low, high
+        below, up_to = self._sorted.searchsorted(scores, "left"), self._sorted.searchsorted(scores, "right")
+        return ndtri(below / len(self._sorted)), ndtri(up_to / len(self._sorted))
 
     def mean_score(self, level: float) -> float:
         """Over all examples, seen or not, for a genome whose effects add up to this level."""
