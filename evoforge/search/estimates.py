@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
-from itertools import repeat
+from collections.abc import Collection
 
 import numpy as np
 from scipy.special import ndtr, softmax
@@ -16,7 +15,7 @@ from evoforge.search.scale import Scale
 from evoforge.search.verdict import Interval
 from evoforge.tasks.protocol import Rollout
 
-_SCALES = (0.06, 0.4, 0.75, 1.5, 4.0)  # the search assumes that edits matter; choosing a winner weighs each of these
+_SCALES = (0.06, 0.4, 0.75, 1.5, 4.0)  # how much edits may matter, against what the search assumes
 _BOLDNESS = 0.8  # of a drawn belief, against the posterior's own spread
 _SPECIALIST = 0.02  # the appeal of each unit of log Bayes factor that an edit is a specialist, up to three
 _WINDOW = 6000  # rollouts; then the older half is absorbed into the priors, so that a fit's cost stays level
@@ -30,7 +29,8 @@ class Estimates:
     Attributes:
         lowest, highest: The range of the scores, widened to hold 0 and 1.
         effects: The posterior mean of each feature's effect.
-        appeal: The same, plus a bonus for an edit that decides some examples outright. It steers, and is no estimate.
+        appeal: The same if edits are assumed to matter, plus a bonus for one that decides some examples outright.
+            It steers the trials, and is no estimate.
     """
 
     def __init__(self, population: Population) -> None:
@@ -44,6 +44,8 @@ class Estimates:
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
         self._scale = Scale(np.array([0.0, 1.0]))
         self._posterior: Posterior | None = None
+        self._beliefs: list[tuple[float, Floats, Floats]] = []  # for each scale: its weight, a mean and a covariance
+        self._covariance = np.zeros((0, 0))
         self._columns: dict[str, int] = {}
         self._examples: dict[str, int] = {}
 
@@ -77,8 +79,8 @@ class Estimates:
                 self._sites = Sites(np.zeros(0), np.zeros(0), self._sites.noise)
             self._fit(len(self._rows))
 
-    def level(self, variant: Variant, effects: Mapping[str, float] | None = None) -> float:
-        return sum(map((effects or self.effects).get, self.features(variant), repeat(0.0)))
+    def level(self, variant: Variant) -> float:
+        return sum(map(self.effects.__getitem__, self.features(variant)))
 
     def score(self, variant: Variant) -> float:
         return self._scale.mean_score(self.level(variant))
@@ -100,16 +102,14 @@ class Estimates:
         return float(ndtr((lead - margin) / (error + 1e-12)))
 
     def confidence(self, first: Variant, second: Variant, margin: float = 0.0) -> float:
-        """As `chance`, but allowing that edits may do next to nothing on this task, as far as the rollouts say so."""
+        """As `chance`, but exact where the rollouts leave it open whether edits do anything at all."""
         lead, _ = self.gap(first, second)
         if self._posterior is None or lead <= 0:
             return self.chance(first, second, margin)
         x, shift, doubt = self._contrast(self.features(first), self.features(second))
         shift -= margin * (self.level(first) - self.level(second)) / lead
-        with one_thread():
-            beliefs = [self._posterior.under(*self._priors.over(list(self._columns), scale)) for scale in _SCALES]
-        chances = [ndtr((x @ mean + shift) / math.sqrt(x @ spread @ x + doubt)) for mean, spread, _ in beliefs]
-        return float(softmax([evidence for *_, evidence in beliefs]) @ chances)
+        chances = [ndtr((x @ mean + shift) / math.sqrt(x @ spread @ x + doubt)) for _, mean, spread in self._beliefs]
+        return float(np.dot([share for share, *_ in self._beliefs], chances))
 
     def worth(self, edit: str, leader: Variant) -> Interval:
         """What the edit adds to the leader's score, or would."""
@@ -156,10 +156,21 @@ class Estimates:
             if np.abs(seen.design @ (posterior.mean - before)).max() < _SETTLED:
                 break
         self._posterior = posterior
-        self.effects.update(zip(names, posterior.mean.tolist(), strict=True))
+        self._weigh_scales(posterior, names)
         bonus = _SPECIALIST * 3 * np.tanh(posterior.specialists() / 3) * [name in self._ideas for name in names]
         self.appeal.update(zip(names, (posterior.mean + bonus).tolist(), strict=True))
         return posterior
+
+    def _weigh_scales(self, posterior: Posterior, names: list[str]) -> None:
+        """Average over how much edits matter on this task. Without this the leader's estimate flatters by points."""
+        scales = _SCALES if self._ideas else _SCALES[:1]
+        means, spreads, evidence = zip(
+            *(posterior.under(*self._priors.over(names, scale)) for scale in scales), strict=True
+        )
+        self._beliefs = list(zip(softmax(evidence), means, spreads, strict=True))
+        mean = softmax(evidence) @ means
+        self._covariance = sum(p * (spread + np.outer(m - mean, m - mean)) for p, m, spread in self._beliefs)
+        self.effects.update(zip(names, mean.tolist(), strict=True))
 
     def _observations(self, count: int) -> Observations:
         variants, examples, found, weights = zip(*self._rows[:count], strict=True)
@@ -190,7 +201,7 @@ class Estimates:
 
     def _spread(self, first: Collection[str], second: Collection[str] = ()) -> float:
         x, _, variance = self._contrast(first, second)
-        return math.sqrt(variance + (x @ self._posterior.covariance @ x if self._posterior else 0.0))
+        return math.sqrt(variance + x @ self._covariance @ x)
 
     def _secant(self, level: float, spread: float) -> float:
         return (self._scale.mean_score(level + spread) - self._scale.mean_score(level - spread)) / 2
