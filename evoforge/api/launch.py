@@ -123,7 +123,7 @@ def _write_examples(journal: Journal, splits: Splits) -> None:
     """The journal holds the examples, so that an elite's demos and failures can be had without the user's files."""
     written = sum(1 for _ in parse_events(journal.lines, "example"))
     for side, example in [(side, example) for side, examples in vars(splits).items() for example in examples][written:]:
-        content = {name: getattr(example, name) for name in ("inputs", "expected", "weight", "group")}
+        content = {name: getattr(example, name) for name in ("inputs", "expected", "weight", "group", "tools")}
         journal.write("example", id=example.id, split=side, **content)
 
 

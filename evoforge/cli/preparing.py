@@ -6,21 +6,23 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
 
-from evoforge.api.evolve import read_prompt
+from evoforge.api.answering import Answering
+from evoforge.api.inputs import read_prompt
+from evoforge.api.settings import Settings
 from evoforge.cli.common import add_overrides, emit
 from evoforge.cli.compose import compose
 from evoforge.cli.config import NO_PROMPT, evolve_arguments, packaged_path
-from evoforge.data import DataSettings, Example, as_text, load_splits, read_examples, split
+from evoforge.data import DataSettings, Example, Splits, as_text, load_splits, read_examples, split
 from evoforge.errors import UsageError
 from evoforge.journal import Journal
 from evoforge.models import Budget, Gateway, Limits, ModelSettings
-from evoforge.tasks.prompt import PromptTask
 
 _SHOWN = 5
 _QUESTIONS = {
@@ -98,9 +100,13 @@ def data(args: Namespace) -> None:
 
 def _preview(examples: list[Example], prompt: str, config: dict[str, Any]) -> list[Any]:
     """The seed's request for the first example. No model is called, so any function will do as one."""
-    gateway = Gateway(ModelSettings(task=[str]), Budget(Limits(), Journal()))
-    task = PromptTask(prompt, examples, config["metric"], gateway, {**config["harness"], "model": None})
-    return list(task.answerer.request(task.seed, examples[0]).messages)
+    budget = Budget(Limits(), Journal())
+    gateway = Gateway(ModelSettings(task=[str], reflect=[str]), budget)
+    options = {name: config[name] for name in ("metric", "tools", "agent", "sandbox", "judge")}
+    answering = Answering(harness={**config["harness"], "model": None}, **options)
+    with ExitStack() as servers:
+        task: Any = answering.job(prompt, Splits(examples), Settings(), servers).make_task(gateway, budget)
+        return list(gateway.as_sent(gateway.task[0], task.answerer.request(task.seed, examples[0])).messages)
 
 
 def _prompt(path: str | None) -> str:

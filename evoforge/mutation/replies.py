@@ -9,7 +9,7 @@ from evoforge.mutation.patches import UnusableReply, apply_patches, has_patches
 
 _FENCE = re.compile(r"^[ \t]*(`{3,})([^`\n]*)$")
 _INLINE = re.compile(r"(`{3,})(?:[\w+-]*\n)?(.+?)\1(?!`)", re.DOTALL)
-_CHOICE = re.compile(r"^\W*edit\W*:[ \t*`'\"]*(.+?)[ \t*`'\".]*$", re.IGNORECASE | re.MULTILINE)
+_CHOICE = re.compile(r"^[^\w\n]*edit[^\w\n]*:[ \t*`'\"]*(.+?)[ \t*`'\".]*$", re.IGNORECASE | re.MULTILINE)
 _CHATTER = re.compile(r"\W*(sure|certainly|of course|okay|ok|here|i|sorry|unfortunately|as an|diagnosis)\b", re.I)
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
+from statistics import fmean
 from typing import Any
 
 from evoforge.errors import ModelUnavailable, UsageError
+from evoforge.journal import Event
 from evoforge.models import Spend, Usage
 from evoforge.mutation import Operator, Proposal, Scope, built_in_operators
 from evoforge.search.breeding import Breeder
@@ -52,6 +54,8 @@ class Search:
         self.frozen: Mapping[str, Any] | None = None
         self.test_uses = 1
         self.unjudged: list[tuple[Variant, Variant]] = []
+        self._judging = Spend()
+        state.journal.listeners.append(self._note_judging)
         self._idle = 0
         self._record: tuple[float, Variant, int] | None = None  # the rollouts, leader and cells at the last progress
         self._stop = ""
@@ -92,11 +96,18 @@ class Search:
         return None
 
     def _keep_back(self, rollouts: int) -> None:
-        budget, found = self.state.budget, self.state.behaviour(self.state.archive.leader)
-        each = Usage(
-            round(found["tokens"] or 0), 0, found["cost"], budget.spent.seconds / max(budget.spent.rollouts, 1)
-        )
-        budget.keep_back(self._plan.reserve(rollouts, budget.limits, each))
+        state, spent = self.state, self.state.budget.spent
+        found = [state.behaviour(variant) for variant in (state.seed, state.archive.leader)]
+        tokens, usd = (fmean(each[axis] or 0 for each in found) for axis in ("tokens", "cost"))
+        run = max(spent.rollouts, 1)
+        each = Usage(round(tokens + self._judging.tokens / run), 0, usd + self._judging.usd / run, spent.seconds / run)
+        state.budget.keep_back(self._plan.reserve(rollouts, state.budget.limits, each))
+
+    def _note_judging(self, event: Event) -> None:
+        """A judge's calls are no part of an agent's cost, but the final checks have to pay for them."""
+        if event["event"] == "call" and event["purpose"] == "judge":
+            tokens, usd = (event["input_tokens"] or 0) + (event["output_tokens"] or 0), event["usd"] or 0
+            self._judging = Spend(tokens=self._judging.tokens + tokens, usd=self._judging.usd + usd)
 
     async def _measure_seed(self) -> str:
         """Run the seed until there are failures to learn from, and open the archive. Says why to skip the search."""

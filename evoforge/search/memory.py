@@ -77,6 +77,7 @@ def _fitted(genome: Genome, seed: Genome, scope: Scope) -> Genome:
     """As much of an earlier genome as this run's texts, genes and train examples allow."""
     genes = {gene: value for gene, value in vars(genome.harness).items() if value in scope.genes.get(gene, ())}
     fitted = seed.with_texts({name: genome.texts[name] for name in scope.texts if name in genome.texts})
+    fitted = replace(fitted, tools_off=tuple(name for name in genome.tools_off if f"tool:{name}" in scope.texts))
     if scope.demos:
         train = {example.id for example in scope.train}
         fitted = fitted.with_demos(tuple(id for id in genome.demos if id in train))

@@ -15,7 +15,7 @@ _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 10, 2000
 _LEAST_SEARCH = 20  # rollouts: the seed's first block, and one child's
 _UNLIMITED = 10_000  # the rollouts that the checks are sized for when no limit says how many there will be
 _USUAL_SEARCH = 2000  # the same for the search
-_MARGIN = 1.25  # on what the checks are expected to take
+_MARGIN = 1.5  # on what the checks are expected to take
 _MOST_KEPT = 0.6  # of tokens, dollars or time, however dear the leader is
 
 

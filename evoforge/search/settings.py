@@ -58,7 +58,7 @@ class SearchSettings:
 
     @property
     def operator_names(self) -> list[str]:
-        switches = {"reflect": self.reflection, "crossover": self.crossover}
+        switches = {"reflect": self.reflection, "describe": self.reflection, "crossover": self.crossover}
         return [name for name in self.operators if switches.get(name, True)]
 
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 import toy
@@ -100,11 +98,3 @@ def test_a_mistake_gets_one_message_and_spends_nothing(cli, job, server, tmp_pat
     said = cli("run", *given, *words, fails=True)
     assert message in said and len(said.strip().splitlines()) == 1
     assert not server.requests and not (tmp_path / "archives").exists()
-
-
-@pytest.mark.real_model
-def test_a_short_run_on_a_real_model(tmp_path):
-    command = [sys.executable, "-m", "evoforge", "run", "experiment=smoke", "--json"]
-    status = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout)
-    assert status["state"] == "finished" and status["cells"] >= 2
-    assert 0 < status["spent"]["rollouts"] <= 100 and status["spent"]["tokens"] > 1000

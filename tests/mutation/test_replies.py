@@ -67,6 +67,7 @@ def test_keeps_line_ends_and_outer_space():
 def test_the_reflector_chooses_among_several_texts():
     texts = {"plan": "P.", "write": "W."}
     assert read_reply("Why.\n**Edit: write**\n```\nNew.\n```", texts) == ({"write": "New."}, "Why.")
+    assert read_reply("Edit: plan\n```\nA.\n```\nEdit: write\n```\nB.\n```", texts)[0] == {"plan": "A.", "write": "B."}
     with pytest.raises(UnusableReply):
         read_reply("```\nNew.\n```", texts)
 
