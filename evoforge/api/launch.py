@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import shlex
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from evoforge.api.settings import Settings
 from evoforge.data import Splits, fingerprint
 from evoforge.errors import EvoforgeError, UsageError
-from evoforge.journal import FORMAT, Journal, parse_events
+from evoforge.journal import FILE_NAME, FORMAT, Journal, parse_events
 from evoforge.models import Budget, Gateway, Limits
 from evoforge.models.threads import in_thread
 from evoforge.mutation import Scope
 from evoforge.results import Run
 from evoforge.results.progress import Progress
-from evoforge.results.spend import spent
+from evoforge.results.spend import keep_tally, spent
 from evoforge.search.loop import Search
 from evoforge.search.memory import Memory
 from evoforge.search.plan import Plan, make_plan
-from evoforge.search.restore import check_same_job, restore
+from evoforge.search.restore import is_same_job, restore
 from evoforge.search.state import State
 from evoforge.search.verdict import detectable_gain
 from evoforge.tasks.protocol import Task
+
+if TYPE_CHECKING:
+    from evoforge.api.cluster import Cluster
 
 DEFAULT_ROLLOUTS = 1000  # where no limit at all is given
 DEFAULT_USD = 5.0  # where a model costs money and no dollar limit is given
@@ -54,7 +60,9 @@ async def launch(job: Job, settings: Settings) -> Run:
     journal = Journal()
     budget = Budget(replace(settings.budget), journal)
     gateway = Gateway(settings.models, budget)
-    with contextlib.closing(gateway), contextlib.closing(journal):
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(gateway.close)
+        stack.callback(journal.close)
         if budget.limits == Limits():
             budget.limits.rollouts = DEFAULT_ROLLOUTS
         if gateway.paid and budget.limits.usd is None:
@@ -66,7 +74,11 @@ async def launch(job: Job, settings: Settings) -> Run:
         splits = memory.without_seen_test_rows(job.splits)
         scope = Scope.pinning(task, gateway, splits.train, settings.search.pin)
         plan = make_plan(splits, budget.limits, settings.search, len(gateway.holdout), task.forecast())
-        concurrency = settings.concurrency or job.concurrency
+        concurrency = job.concurrency
+        if settings.executor == "dask":
+            cluster = _cluster(settings)
+            task = task.offloaded(cluster.remote)
+            concurrency = max(concurrency, 2 * await cluster.connect(stack))  # so that no thread waits for its next
         state = State(
             task,
             splits,
@@ -75,48 +87,82 @@ async def launch(job: Job, settings: Settings) -> Run:
             settings.search,
             settings.archive,
             plan=plan,
-            concurrency=concurrency,
+            concurrency=settings.concurrency or concurrency,
             seed=settings.seed,
         )
         search = Search(state, scope, plan, memory, settings.operators)
         identity = {"task": task.describe(), "seed": task.seed.to_json(), "data": fingerprint(job.splits)}
-        config = {**job.config, **settings.to_json()}
+        told = {"config": {**job.config, **settings.to_json()}, "withheld": settings.withheld()}
         if settings.out is not None:
             journal.attach(settings.out, resume=settings.resume == "auto")
-        if journal.lines:
-            check_same_job(Run(journal.lines).start, identity)
-            if not restore(search, journal.lines):
-                return Run(journal.lines, settings.out)
-        else:
-            started = datetime.now(UTC).isoformat(timespec="seconds")
-            journal.write("run", format=FORMAT, version=version("evoforge"), started=started, **identity, config=config)
-        _write_examples(journal, splits)
-        if settings.verbose:
-            journal.listeners.append(Progress())
-        await _run(search, plan, config, identity)
+        if _begin(search, identity, told):
+            _write_examples(journal, splits)
+            keep_tally(journal)
+            if settings.verbose:
+                journal.listeners.append(Progress())
+            await _run(search, plan, told, identity)
+        elif settings.verbose:
+            print("This run is finished. To extend it, raise a limit of its budget.", file=sys.stderr)
     run = Run(journal.lines, settings.out)
-    if settings.out is not None:
+    if settings.out is not None and not _has_report(settings.out):
         await in_thread(run.report)
     return run
 
 
-async def _run(search: Search, plan: Plan, config: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
+def _cluster(settings: Settings) -> Cluster:
+    try:
+        from evoforge.api.cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise UsageError(f"executor=dask needs {error.name}. Install evoforge with its `dask` extra.") from None
+    return Cluster(settings.dask)
+
+
+def _begin(search: Search, identity: Mapping[str, Any], told: Mapping[str, Any]) -> bool:
+    """Start the journal, or take up what it holds. False if the run is finished."""
+    journal, started = search.state.journal, datetime.now(UTC).isoformat(timespec="seconds")
+    start = {"format": FORMAT, "version": version("evoforge"), "started": started, **identity, **told}
+    if not journal.lines:
+        journal.write("run", **start)
+        return True
+    if not is_same_job(journal.lines, identity):
+        journal.begin_again(start, "start", "reserve", "call")
+    return restore(search, journal.lines)
+
+
+def _has_report(folder: Path) -> bool:
+    """Whether a whole report has been written since the journal's last line."""
+    report = folder / "report.html"
+    fresh = report.exists() and report.stat().st_mtime_ns > (folder / FILE_NAME).stat().st_mtime_ns
+    return fresh and report.read_bytes().rstrip().endswith(b"</html>")
+
+
+async def _run(search: Search, plan: Plan, told: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
     journal = search.state.journal
     ending = {"state": "failed", "reason": "An unexpected error stopped it."}
     try:
-        _write_plan(search, plan, config)
+        _write_plan(search, plan, told)
         await search.run(identity)
+        _write_shortfalls(journal, plan)
         ending = {"state": "finished", "reason": ""}
     except asyncio.CancelledError:
-        if journal.folder is not None:
-            journal.write("notice", text=f"Stopped. Go on with: evoforge resume {journal.folder}")
         ending = {"state": "interrupted", "reason": ""}
         raise
     except EvoforgeError as error:
         ending["reason"] = str(error)
         raise
     finally:
+        if ending["state"] != "finished" and journal.folder is not None:
+            journal.write("notice", text=f"Stopped. Go on with: evoforge resume {shlex.quote(str(journal.folder))}")
         journal.write("end", **ending, spent=spent(journal.lines))
+
+
+def _write_shortfalls(journal: Journal, plan: Plan) -> None:
+    """Say what outages and crashes have cost, since they are in no score."""
+    if errors := list(parse_events(journal.lines, "error")):
+        said = f"Rollouts that failed, and count against the budget without a score: {len(errors)}."
+        journal.write("notice", text=f"{said} The last: {errors[-1]['error']}")
+    if (rows := next(parse_events(reversed(journal.lines), "verdict"))["test_rows"]) < plan.test_rows:
+        journal.write("notice", text=f"Only {rows} of the {plan.test_rows} planned test rows could be scored.")
 
 
 def _write_examples(journal: Journal, splits: Splits) -> None:
@@ -127,12 +173,12 @@ def _write_examples(journal: Journal, splits: Splits) -> None:
         journal.write("example", id=example.id, split=side, **content)
 
 
-def _write_plan(search: Search, plan: Plan, config: Mapping[str, Any]) -> None:
+def _write_plan(search: Search, plan: Plan, told: Mapping[str, Any]) -> None:
     state, gateway = search.state, search.scope.gateway
     models = gateway.describe()
     state.journal.write(
         "plan",
-        config=config,
+        **told,
         models=models,
         notional=bool(models) and any(model["notional"] for model in models.values()) and not gateway.paid,
         splits={side: len(examples) for side, examples in vars(state.splits).items()},

@@ -65,7 +65,7 @@ def optimize(
     proposer = gepa.custom_candidate_proposer or getattr(adapter, "propose_new_texts", None)
     if not (settings.models.reflect or proposer or settings.operators):
         raise UsageError("Give reflection_lm, or an adapter with propose_new_texts, so that new texts can be written.")
-    if settings.concurrency is None:
+    if settings.concurrency is None and settings.executor == "local":
         settings = replace(settings, concurrency=_HOSTED_CONCURRENCY if isinstance(task_lm, str) else 1)
     splits = gepa_splits(trainset, valset, testset)
 

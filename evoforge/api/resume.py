@@ -7,7 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from evoforge.api.evolve import evolve
+from evoforge.api.settings import read_group
 from evoforge.errors import UsageError
+from evoforge.models import ModelSettings
+from evoforge.models.settings import ROLES
 from evoforge.results import Run, load
 
 
@@ -17,13 +20,23 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
     A journal cannot hold Python objects. Give again the data, metric, tools, evaluator or models that were such.
     """
     run = load(folder)
-    arguments = dict((run.last("plan") or run.start)["config"])
+    arguments = dict(run.config)
+    if changes.get("executor") == "local":
+        arguments.pop("dask", None)
     for name, value in changes.items():
-        both = isinstance(value, Mapping) and isinstance(arguments.get(name), Mapping)
-        arguments[name] = {**arguments[name], **value} if both else value
+        if isinstance(value, Mapping) and isinstance(arguments.get(name), Mapping):
+            value = _models(arguments[name], value) if name == "models" else {**arguments[name], **value}
+        arguments[name] = value
+    arguments["models"] = vars(read_group(ModelSettings, arguments["models"], "models."))
+    for name in (run.last("plan") or run.start).get("withheld", ()):
+        if isinstance(given := changes.get("models", {}), Mapping) and name not in given:
+            raise UsageError(
+                f"This run's models.{name} held a key, a header or a URL's query, which a journal never keeps. "
+                f"Give models.{name}= again, or repeat the first command with resume=auto."
+            )
     if "data" not in arguments:
         raise UsageError("This run was started from Python, on a task of its own. Repeat that call to go on with it.")
-    entries = [entry for role in ("task", "reflect", "holdout") for entry in _listed(arguments["models"][role])]
+    entries = [entry for role in ROLES for entry in _listed(arguments["models"][role])]
     lost = [name for name in ("data", "metric", "tools", "evaluator") if arguments.get(name, "") is None]
     lost += ["models"] * any(
         isinstance(entry, Mapping) and not callable(entry.get("function", len)) for entry in entries
@@ -39,5 +52,31 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
     return evolve(**{**arguments, "out": folder, "resume": "auto"})
 
 
+def _models(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A journal repeats each model's settings, the shared address among them, in every role. A change reaches all."""
+    models = {**stored, **changes}
+    given = [entry for role in ROLES for entry in _listed(changes.get(role)) if not isinstance(entry, str)]
+    own = {
+        _name(entry): {key: value for key, value in entry.items() if (key, value) != ("api_base", stored["api_base"])}
+        for role in ROLES
+        for entry in stored[role]
+        if isinstance(entry, Mapping) and _name(entry) not in map(_name, given)
+    }
+    if "reflect" not in changes and stored["reflect"] == stored["task"][:1]:  # as it is when left unset
+        models["reflect"] = [_name(entry) or entry for entry in _listed(models["task"])[:1]]
+    for role in ROLES:
+        entries = _listed(models[role]) if role in changes else [_name(entry) or entry for entry in models[role]]
+        models[role] = [own.get(entry, entry) if isinstance(entry, str) else entry for entry in entries]
+    return models
+
+
+def _name(entry: Any) -> str | None:
+    if isinstance(entry, str):
+        return entry
+    if callable(entry):
+        return ModelSettings(task=[entry]).resolve()[0]["task"][0]
+    return entry.get("name") if isinstance(entry, Mapping) else getattr(entry, "name", None)
+
+
 def _listed(entries: Any) -> list[Any]:
-    return entries if isinstance(entries, list) else [entries]
+    return list(entries) if isinstance(entries, list | tuple) else [] if entries is None else [entries]

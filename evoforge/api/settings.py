@@ -10,12 +10,41 @@ from typing import Any, TypeVar
 
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
+from evoforge.models.settings import ROLES
 from evoforge.mutation import Operator, Scope
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 
 T = TypeVar("T")
 
-_GROUPS = {"models": ModelSettings, "budget": Limits, "search": SearchSettings, "archive": ArchiveSettings}
+
+@dataclass
+class DaskSettings:
+    """The cluster of `executor=dask`.
+
+    Attributes:
+        address: The scheduler of an existing cluster. With None, a cluster is started on this machine for the run.
+        workers: How many worker processes to start (None is one a core), or to wait for at an address (None is 1).
+        wait: The seconds for which an existing cluster may be unreachable, or without workers.
+    """
+
+    address: str | None = None
+    workers: int | None = None
+    wait: float = 20.0
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise UsageError(f"dask.workers must be at least 1, not {self.workers}.")
+        if self.wait <= 0:
+            raise UsageError(f"dask.wait must be above 0, not {self.wait}.")
+
+
+_GROUPS = {
+    "models": ModelSettings,
+    "budget": Limits,
+    "search": SearchSettings,
+    "archive": ArchiveSettings,
+    "dask": DaskSettings,
+}
 
 
 @dataclass
@@ -24,6 +53,8 @@ class Settings:
 
     Attributes:
         concurrency: The most rollouts in flight. None is 16, or 1 where the user's own plain function runs them.
+            On Dask it is at least two for each of the workers' threads.
+        executor: `dask` runs the metric, evaluator or task on the cluster that `dask` describes.
         seed: Seeds every random choice of the search.
         out: The run's folder. With None nothing is written.
         resume: With `auto`, a run that is already in `out` goes on from where it was.
@@ -36,6 +67,8 @@ class Settings:
     search: SearchSettings = field(default_factory=SearchSettings)
     archive: ArchiveSettings = field(default_factory=ArchiveSettings)
     concurrency: int | None = None
+    executor: str = "local"
+    dask: DaskSettings = field(default_factory=DaskSettings)
     seed: int = 0
     out: Path | None = None
     resume: str = "never"
@@ -48,13 +81,26 @@ class Settings:
         self.out = None if self.out is None else Path(self.out).expanduser()
         if self.concurrency is not None and self.concurrency < 1:
             raise UsageError(f"concurrency must be at least 1, not {self.concurrency}.")
+        if self.executor not in ("local", "dask"):
+            raise UsageError(f"executor must be local or dask, not {self.executor!r}.")
+        if self.executor == "local" and self.dask != DaskSettings():
+            raise UsageError("The dask.* settings act only with executor=dask.")
         if self.resume not in ("never", "auto"):
             raise UsageError(f"resume must be never or auto, not {self.resume!r}.")
 
     def to_json(self) -> dict[str, Any]:
         """What decides the run's course, without any key."""
         groups = {name: asdict(getattr(self, name)) for name in ("budget", "search", "archive")}
-        return {"models": self.models.to_json(), **groups, "concurrency": self.concurrency, "seed": self.seed}
+        if self.executor == "dask":
+            groups["dask"] = asdict(self.dask)
+        plain = {name: getattr(self, name) for name in ("concurrency", "executor", "seed")}
+        return {"models": self.models.to_json(), **groups, **plain}
+
+    def withheld(self) -> list[str]:
+        """The keys of `models` that `to_json` cannot give in full, because a secret is written in them."""
+        parts = {role: ModelSettings(task=getattr(self.models, role)) for role in ROLES}
+        parts["api_base"] = ModelSettings(task=["any/model"], api_base=self.models.api_base)
+        return [name for name, part in parts.items() if part.holds_a_key()]
 
 
 def read_group(kind: type[T], given: Any, prefix: str = "") -> T:

@@ -15,9 +15,10 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from evoforge.cli.config import RunConfig, SharedConfig
@@ -37,6 +38,25 @@ def compose(
     return config
 
 
+def changes(overrides: Sequence[str]) -> dict[str, Any]:
+    """Only the settings that the overrides name, as nested dicts, checked against the keys of `run`."""
+    found = OmegaConf.create()
+    try:
+        for override in OverridesParser.create().parse_overrides(_spelt(overrides)):
+            if override.is_sweep_override():
+                raise UsageError(f"{override.key_or_group} has several values. Give one, or a list in [brackets].")
+            OmegaConf.update(found, override.key_or_group, override.value())
+        OmegaConf.merge(OmegaConf.structured(RunConfig), found)
+        return OmegaConf.to_container(found, resolve=True)  # type: ignore[return-value]
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UsageError(_explain(error, RunConfig)) from None
+
+
+def swept_keys(overrides: Sequence[str]) -> list[str]:
+    parsed = OverridesParser.create().parse_overrides(_spelt(overrides))
+    return [override.key_or_group for override in parsed if override.is_sweep_override()]
+
+
 def launch_sweep(
     overrides: Sequence[str], folder: Path | None, out: Path, job: Callable[[DictConfig], Any]
 ) -> list[Any]:
@@ -49,7 +69,8 @@ def launch_sweep(
                 "config", job, [*_spelt(overrides), f"hydra.sweep.dir='{quoted}'"], with_log_configuration=False
             )
     finally:
-        (scratch / "multirun.yaml").unlink(missing_ok=True)  # it repeats the command line, which may hold a key
+        for path in [scratch / "multirun.yaml", *scratch.glob(".submitit/**/*.pkl")]:
+            path.unlink(missing_ok=True)  # these repeat the command line, which may hold a key
     return [result.return_value for batch in batches for result in batch]
 
 
@@ -86,7 +107,7 @@ def _spelt(overrides: Sequence[str]) -> list[str]:
 
 def _explain(error: BaseException, schema: type[SharedConfig]) -> str:
     text = str(error).strip()
-    if match := re.search(r"Could not override '([\w.]+)'", text):
+    if match := re.search(r"(?:Could not override '|(?s:^Key '.* not in .*full_key: ))([\w.]+)", text):
         keys = list(_keys(asdict(schema())))
         close = difflib.get_close_matches(match[1], keys, n=1)
         return f"There is no setting {match[1]}. " + (

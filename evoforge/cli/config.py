@@ -10,6 +10,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from evoforge.api.answering import JudgeSettings
+from evoforge.api.settings import DaskSettings
 from evoforge.data import DataSettings
 from evoforge.data.paths import PACKAGED, packaged_path
 from evoforge.errors import UsageError
@@ -61,6 +62,8 @@ class RunConfig(SharedConfig):
     sandbox: dict[str, Any] = field(default_factory=lambda: asdict(Sandbox(readable=[])))
     judge: JudgeSettings = field(default_factory=JudgeSettings)
     timeout: float = 300.0
+    executor: str = "local"
+    dask: DaskSettings = field(default_factory=DaskSettings)
 
 
 def evolve_arguments(config: DictConfig) -> dict[str, Any]:

@@ -44,7 +44,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     stdout = sys.stdout
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         name = _overview().parse_args(words[:1] or ["--help"]).command
         home, summary = COMMANDS[name]
@@ -60,10 +60,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (EvoforgeError, OSError) as error:
         print(f"evoforge: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("evoforge: interrupted.", file=sys.stderr)
-        return 130
+        return 128 + (signal.SIGTERM if interrupt.args == (signal.SIGTERM,) else signal.SIGINT)
     return 0
+
+
+def _terminate(number: int, _: object) -> None:
+    """Wind down as after Ctrl-C."""
+    raise KeyboardInterrupt(number)
 
 
 def _overview() -> argparse.ArgumentParser:

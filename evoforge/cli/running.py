@@ -12,15 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from evoforge.api.evolve import evolve
 from evoforge.api.resume import resume as resume_run
 from evoforge.cli.common import add_overrides, emit
-from evoforge.cli.compose import compose, launch_sweep
+from evoforge.cli.compose import changes, compose, launch_sweep, swept_keys
 from evoforge.cli.config import evolve_arguments
+from evoforge.data.paths import packaged_path
 from evoforge.errors import EvoforgeError, UsageError
+from evoforge.genome import digest
+from evoforge.journal import FILE_NAME
 from evoforge.results import Run
 from evoforge.results.summary import summary
 
@@ -38,11 +40,10 @@ def run(args: Namespace) -> None:
     if not args.multirun:
         _show(args, evolve(**evolve_arguments(config) | {"out": out}))
         return
-    parsed = OverridesParser.create().parse_overrides([o for o in args.overrides if "," in o or "(" in o])
-    swept = [override.key_or_group for override in parsed if override.is_sweep_override()]
-    results: list[Any] = launch_sweep(
-        args.overrides, args.config_dir, out, functools.partial(_job, out.resolve(), swept)
-    )
+    if config.resume != "auto" and any(out.glob(f"*/{FILE_NAME}")):
+        raise UsageError(f"{out} already holds a sweep. Choose another out=, or go on with it by adding resume=auto.")
+    job = functools.partial(_job, out.resolve(), swept_keys(args.overrides))
+    results: list[Any] = launch_sweep(args.overrides, args.config_dir, out, job)
     lines = [f"{job['out']}: {job.get('error') or job['verdict']}" for job in results]
     emit(args, results, "\n".join(lines))
     if failed := sum("error" in job for job in results):
@@ -55,23 +56,32 @@ def resume_arguments(parser: ArgumentParser) -> None:
 
 
 def resume(args: Namespace) -> None:
-    changes = OmegaConf.create()
-    for override in OverridesParser.create().parse_overrides(args.overrides):
-        OmegaConf.update(changes, override.key_or_group, override.value())
-    _show(args, resume_run(args.run, **OmegaConf.to_container(changes)))  # type: ignore[arg-type]
+    given = changes(args.overrides)
+    if given.get("prompt"):
+        given["prompt"] = packaged_path(given["prompt"])
+    _show(args, resume_run(args.run, **given))
 
 
 def _job(sweep: Path, swept: list[str], config: DictConfig) -> dict[str, Any]:
-    """One run of a sweep, in a folder named by its number and its swept values. Its failure stops no other."""
+    """One run of a sweep. Its failure stops no other, and if a cluster requeues it, it goes on where it was."""
     hydra = HydraConfig.get()
     given = dict(override.lstrip("+").partition("=")[::2] for override in hydra.overrides.task)
-    values = [f"{key}={given[key]}" for key in swept if re.fullmatch(r"[\w.+-]{1,40}", given.get(key, ""))]
-    out = sweep / "-".join([f"{hydra.job.num:03}", *values])
+    out = _job_folder(sweep, hydra.job.num, {key: given[key] for key in swept if key in given})
     print(f"Run {out.name}", file=sys.stderr)
     try:
-        return {"out": str(out), **evolve(**evolve_arguments(config) | {"out": out}).status()}
-    except EvoforgeError as error:
+        arguments: dict[str, Any] = {**evolve_arguments(config), "out": out, "resume": "auto"}
+        return {"out": str(out), **evolve(**arguments).status()}
+    except (EvoforgeError, OSError) as error:
         return {"out": str(out), "error": str(error)}
+
+
+def _job_folder(sweep: Path, number: int, values: dict[str, str]) -> Path:
+    """Named by the job's number and its swept values, and found again by the values, since a sweep may grow."""
+    plain = re.compile(r"[\w.+-]{1,40}")
+    name = "".join(f"-{key}={value if plain.fullmatch(value) else digest(value)[:6]}" for key, value in values.items())
+    name = name.replace("/", ".")
+    earlier = (path for path in sorted(sweep.glob("[0-9]*")) if name and path.name.lstrip("0123456789") == name)
+    return next(earlier, sweep / f"{number:03}{name}")
 
 
 def _show(args: Namespace, finished: Run) -> None:

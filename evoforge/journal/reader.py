@@ -19,8 +19,13 @@ def journal_lines(folder: Path) -> Iterator[str]:
     path = folder / FILE_NAME
     if not path.is_file():
         raise UsageError(f"{folder} is not a run: it has no {FILE_NAME}. Give the folder that `evoforge run` printed.")
-    with path.open(encoding="utf-8", newline="") as file:
-        yield from (line for line in file if line.endswith("\n"))
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith("\n"):
+                return
+            if not (line.startswith("{") and line.endswith(("}\n", "}\r\n"))):
+                raise _damaged(f"Line {number} of {path}")
+            yield line
 
 
 def parse_events(lines: Iterable[str], *kinds: str) -> Iterator[Event]:
@@ -28,7 +33,17 @@ def parse_events(lines: Iterable[str], *kinds: str) -> Iterator[Event]:
     starts = tuple(f'{{"event":"{kind}"' for kind in kinds) or ("{",)
     for line in lines:
         if line.startswith(starts):
-            event: Event = json.loads(line)
+            try:
+                event: Event = json.loads(line)
+            except ValueError:
+                raise _damaged(f"The line of {FILE_NAME} that begins {line[:70]!r}") from None
             if event["event"] == "run" and event["format"] > FORMAT:
                 raise UsageError(f"This run has format {event['format']}, from a newer evoforge. Upgrade to open it.")
             yield event
+
+
+def _damaged(place: str) -> UsageError:
+    return UsageError(
+        f"{place} is damaged. Restore the file from a copy, or delete that line and all after it: "
+        "`evoforge resume` then goes on from there, and no longer counts what those lines spent."
+    )

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from evoforge.errors import EvoforgeError, UsageError
 from evoforge.journal.lock import hold
-from evoforge.journal.reader import FILE_NAME, Event, journal_lines
+from evoforge.journal.reader import FILE_NAME, Event, journal_lines, parse_events
 
 
 class Journal:
@@ -29,7 +29,7 @@ class Journal:
         self.listeners: list[Callable[[Event], None]] = []
         self._open = ExitStack()
         self._file: BinaryIO | None = None
-        self._silent = self._broken = False
+        self._silent, self._broken = False, ""
         self._started = time.monotonic()
 
     def attach(self, folder: Path, *, resume: bool = False) -> None:
@@ -39,10 +39,21 @@ class Journal:
         self.folder, path = folder, folder / FILE_NAME
         self.lines = list(journal_lines(folder)) if path.exists() else []
         if self.lines and not resume:
-            raise UsageError(f"{folder} already holds a run. Choose another out=, or go on with `evoforge resume`.")
+            raise UsageError(f"{folder} already holds a run. Choose another out=, or go on: evoforge resume {folder}")
+        self._started -= next(parse_events(self.lines[-1:]), {"time": 0})["time"]
         self._file = self._open.enter_context(path.open("ab", buffering=0))
-        self._file.truncate(sum(len(line.encode()) for line in self.lines))  # a line that a crash tore never happened
-        self._started -= json.loads(self.lines[-1])["time"] if self.lines else 0
+        if (whole := len("".join(self.lines).encode(errors="surrogateescape"))) < path.stat().st_size:
+            self._file.truncate(whole)  # a line that a crash tore never happened
+
+    def begin_again(self, start: Event, *kinds: str) -> None:
+        """In one step, replace the journal by a new `run` event and its events of these kinds."""
+        assert self.folder is not None
+        path, draft = self.folder / FILE_NAME, self.folder / f".{FILE_NAME}"
+        events = [{"event": "run", "time": 0.0, **start}, *parse_events(self.lines, *kinds)]
+        self.lines = [_encode(event) + "\n" for event in events]
+        draft.write_bytes("".join(self.lines).encode())
+        draft.replace(path)
+        self._file = self._open.enter_context(path.open("ab", buffering=0))
 
     def write(self, event: str, /, **fields: Any) -> None:
         """Record one event. It has reached the operating system when this returns."""
@@ -73,11 +84,11 @@ class Journal:
         try:
             while data and not self._broken:
                 data = data[self._file.write(data) :]
-        except OSError:
-            self._broken = True  # nothing may follow half a line
+        except OSError as error:
+            self._broken = error.strerror or "an error"  # nothing may follow half a line
         if self._broken:
             raise EvoforgeError(
-                f"The journal cannot be written. Free some disk space, then: evoforge resume {self.folder}"
+                f"The journal cannot be written ({self._broken}). Free some space, then: evoforge resume {self.folder}"
             )
 
 

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import NoReturn
 
 from evoforge.errors import BudgetExhausted, UsageError
 from evoforge.journal import Event, Journal
@@ -66,6 +67,10 @@ class Budget:
         self._in_flight = 0
         self._turn = asyncio.Lock()
         self._changed = asyncio.Event()
+
+    def __reduce__(self) -> NoReturn:
+        """A copy in another process would spend the same money again."""
+        raise TypeError("it calls the run's own models, which only the process that holds the budget may do")
 
     @property
     def spent(self) -> Spend:

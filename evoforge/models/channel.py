@@ -138,13 +138,13 @@ class Channel:
                 raise self._die(f"{self.spec.name} takes no calls for {failure.retry_after:.0f} s: {failure}")
             self._down_since = math.inf
             return max(backoff, failure.retry_after)
-        self._down_since = min(self._down_since, now if self._answered else sent_at)
+        self._down_since = min(self._down_since, now - failure.away if self._answered else sent_at)
         patience = self._down_since + self.spec.wait - now
         if patience <= 0:
             where = f" at {self.spec.api_base}" if self.spec.api_base else ""
             raise self._die(
                 f"{self.spec.name} cannot be reached{where}: {failure}. Check its `api_base` and that the server is "
-                f"up, or raise its `wait` (now {self.spec.wait:g} s) if the server is still loading."
+                f"up, or raise its `wait` (now {self.spec.wait:g} s) if it is still loading, or is slow and busy."
             )
         return min(max(backoff, failure.retry_after), patience)
 

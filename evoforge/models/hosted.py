@@ -47,7 +47,7 @@ class HostedModel(Model):
         self._pinned_limit = max(self._params.pop(key, None) or 0 for key in _OUTPUT_LIMITS)
         self._limit_name = "max_tokens"
         self._extra_tokens = TEMPLATE_TOKENS
-        self._heard_from = False
+        self._heard_at = 0.0
         entry = listing(spec.name)
         self._longest_output = entry.get("max_output_tokens")
         self._sent = {key for key, value in _OPTIONAL.items() if accepts(spec.name, self._params, **{key: value})}
@@ -75,14 +75,17 @@ class HostedModel(Model):
         return Usage(tokens, limit, self._price.most(tokens, limit))
 
     async def complete(self, request: Request) -> Reply:
-        if self._heard_from or not self._spec.api_base:
+        if not self._spec.api_base:
             return await self._call(request)
-        call = asyncio.create_task(self._call(request))
+        call, since = asyncio.create_task(self._call(request)), time.monotonic()
+        patience = self._spec.wait or CONNECT_SECONDS
         try:  # a frozen server looks like a slow model, until it is asked for something that takes no time
-            await asyncio.wait([call], timeout=self._spec.wait)
-            if not (call.done() or await _responds(self._spec.api_base) or call.done() or self._heard_from):
-                raise AttemptFailed("it takes connections and answers nothing", down=True)
-            return await call
+            while not (await asyncio.wait([call], timeout=max(0, since + patience - time.monotonic())))[0]:
+                if self._heard_at > since or await _responds(self._spec.api_base):
+                    since = self._heard_at if self._heard_at > since else time.monotonic()
+                elif not call.done() and self._heard_at <= since:
+                    raise AttemptFailed("it takes connections and answers nothing", down=True, away=patience)
+            return call.result()
         finally:
             call.cancel()
 
@@ -96,7 +99,7 @@ class HostedModel(Model):
             if isinstance(failure, AttemptFailed) and failure.attempts == 1 and self._adapt(failure.reason, arguments):
                 failure.attempts = len(_OPTIONAL) + 3
             raise failure from None
-        self._heard_from = True
+        self._heard_at = time.monotonic()
         usage = self._usage(response.usage, time.perf_counter() - started)
         if usage.input_tokens:  # a server with a long prompt of its own is allowed for from now on
             self._extra_tokens += 2 * max(0, usage.input_tokens - (self.worst_case(request).input_tokens or 0))

@@ -95,6 +95,7 @@ class AttemptFailed(CallFailed):
         retry_after: The seconds that the provider asked us to wait.
         busy: The provider is overloaded, so fewer calls should be in flight.
         down: The endpoint is not there, or not ready. It is tried for the model's `wait`, whatever `attempts` says.
+        away: The seconds for which it is known to have been down already.
     """
 
     reason: str
@@ -103,6 +104,7 @@ class AttemptFailed(CallFailed):
     retry_after: float = 0.0
     busy: bool = False
     down: bool = False
+    away: float = 0.0
 
     def __str__(self) -> str:
         return self.reason

@@ -14,24 +14,36 @@ from evoforge.models import Usage
 from evoforge.search.archive import Archive
 from evoforge.search.loop import Search
 from evoforge.search.memory import edit_from
-from evoforge.search.population import Idea, Origin
+from evoforge.search.population import Idea, Origin, Variant
 from evoforge.tasks.protocol import Rollout
 
 _NOT_ITERATIONS = ("seed", "assemble", "memory")
 
 
-def check_same_job(start: Event, identity: Mapping[str, Any]) -> None:
-    """Refuse to go on if recorded scores would no longer mean the same."""
-    now = json.loads(json.dumps(identity, default=str))
+def is_same_job(lines: Sequence[str], identity: Mapping[str, Any]) -> bool:
+    """Refuse to go on if recorded scores would no longer mean the same.
+
+    Before the first score, a mistake such as a misspelt model or a broken metric may be put right. Then it is False.
+    """
+    start, now = next(parse_events(lines[:1], "run"), None), json.loads(json.dumps(identity, default=str))
+    if start is None:
+        raise UsageError("The journal in out= does not begin with a run. Choose another out=.")
+    model = start["seed"]["harness"].get("model")
     changes = {
         "the data": start["data"] != now["data"],
         "the metric": start["task"].get("metric") != now["task"].get("metric"),
         "the task": start["task"] != now["task"],
         "the seed's text": start["seed"]["texts"] != now["seed"]["texts"],
-        "the seed's harness, or its model (the first of models.task)": start["seed"] != now["seed"],
+        f"the first of models.task, which was {model},": model != now["seed"]["harness"].get("model"),
+        "the seed's harness": start["seed"] != now["seed"],
     }
-    if changed := next((name for name, differs in changes.items() if differs), None):
-        raise UsageError(f"This run cannot go on: {changed} has changed. Put it back, or start a new run with out=.")
+    changed = next((name for name, differs in changes.items() if differs), None)
+    if changed and (changes["the data"] or any(parse_events(lines, "rollout"))):
+        raise UsageError(
+            f"This run cannot go on: {changed} has changed. Put it back, or start a new run in another out=, "
+            "where search.memory=[this run] carries the elites over."
+        )
+    return changed is None
 
 
 def restore(search: Search, lines: Sequence[str]) -> bool:
@@ -39,10 +51,8 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
     state = search.state
     events = list(parse_events(lines))
     last = {event["event"]: event for event in events}
-    before = last["plan"]["budget"] if "plan" in last else {}
-    limits = vars(state.budget.limits)
-    raised = any(old is not None and (limits[unit] is None or limits[unit] > old) for unit, old in before.items())
-    if events[-1].get("state") == "finished" and not raised:
+    search.frozen = _frozen([*events, {"event": "plan", "budget": vars(state.budget.limits)}])
+    if events[-1].get("state") == "finished" and search.frozen:
         return False
     with state.journal.replaying():
         for event in events:
@@ -53,25 +63,44 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
     stages = {event["id"]: event["stage"] for event in events if event["event"] == "stage"}
     known = state.population.candidates
     unjudged = [event for event in born if event["id"] not in stages and event["parents"]]
-    search.unjudged = [(known[event["id"]], known[event["parents"][0]]) for event in unjudged if event["id"] in known]
+    search.unjudged = [
+        (known[event["id"]], known[event["parents"][0]])
+        for event in unjudged
+        if event["id"] in known and _can_run(search, known[event["id"]])
+    ]
     if "grid" in last:
         state.archive = Archive(
             {axis: tuple(edges) for axis, edges in last["grid"]["ranges"].items()}, state.archive_settings
         )
-        usable = (None, *search.scope.gateway.task)
         ids = [
             *(last["archive"]["elites"] if "archive" in last else ()),
             *(id for id in stages if stages[id] == "archive"),
         ]
         placed = [state.population.candidates[id] for id in dict.fromkeys(ids)]
-        state.refresh(
-            *(v for v in placed if v.genome.harness.model in usable and state.archive.can_place(state.behaviour(v)))
-        )
-    search.test_uses = 1 + sum(event["event"] == "winner" for event in events)
-    latest = next((event for event in reversed(events) if event["event"] in ("winner", "candidate", "trial")), None)
-    if latest is not None and latest["event"] == "winner" and not raised:
-        search.frozen, search.test_uses = latest, search.test_uses - 1
+        state.refresh(*(v for v in placed if _can_run(search, v) and state.archive.can_place(state.behaviour(v))))
+    search.test_uses = (search.frozen is None) + sum(event["event"] == "winner" for event in events)
     return True
+
+
+def _frozen(events: Sequence[Event]) -> Event | None:
+    """The last choice of a winner, unless a limit has been raised since."""
+    winner: Event | None = None
+    limits: Mapping[str, float | None] = {}
+    for event in events:
+        if event["event"] == "winner":
+            winner = event
+        elif event["event"] == "plan":
+            new = event["budget"]
+            if any(old is not None and (new[unit] is None or new[unit] > old) for unit, old in limits.items()):
+                winner = None
+            limits = new
+    return winner
+
+
+def _can_run(search: Search, variant: Variant) -> bool:
+    """False once a model that it uses has been taken off the run's lists."""
+    harness, gateway = variant.genome.harness, search.scope.gateway
+    return harness.model in (None, *gateway.task) and harness.planner in (None, *gateway.task, *gateway.reflect)
 
 
 def _replay(search: Search, event: Event) -> None:

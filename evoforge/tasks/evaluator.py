@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import copy
 import functools
 import inspect
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from evoforge.models import Budget, Usage
 from evoforge.models.threads import Caller
 from evoforge.tasks.answerer import PROMPT
 from evoforge.tasks.metrics.function import source_digest
-from evoforge.tasks.protocol import Rollout, Task
+from evoforge.tasks.protocol import Remote, Rollout, Task
 
 _SPELLINGS = {
     "input_tokens": ("input_tokens", "prompt_tokens"),
@@ -59,12 +60,12 @@ class EvaluatorTask(Task):
         self._single = isinstance(seed, str)
         self.seed = Genome(named_texts(seed))
         self._evaluator, self._budget, self._calling = evaluator, budget, calling
-        self._by_name = _takes_example_by_name(evaluator)
+        self._evaluate: Callable[[Any, Any], Awaitable[tuple[Any, float]]] = functools.partial(
+            _evaluate, evaluator, _takes_example_by_name(evaluator), calling
+        )
 
     async def run(self, genome: Genome, example: Example) -> Rollout:
-        started = time.perf_counter()
-        result = await self._evaluate(genome.texts[PROMPT] if self._single else dict(genome.texts), example)
-        took = time.perf_counter() - started if self._calling.timed else 0.0
+        result, took = await self._evaluate(genome.texts[PROMPT] if self._single else dict(genome.texts), example.row)
         score, info = result if isinstance(result, tuple | list) and len(result) == 2 else (result, None)
         if isinstance(score, Mapping):
             score, info = score.get("score"), score
@@ -94,22 +95,33 @@ class EvaluatorTask(Task):
     def describe(self) -> dict[str, Any]:
         return {"kind": "evaluator", "metric": describe_function(self._evaluator)}
 
-    async def _evaluate(self, candidate: Any, example: Example) -> Any:
-        call = functools.partial(self._evaluator, candidate)
-        call = functools.partial(call, example=example.row) if self._by_name else functools.partial(call, example.row)
-        try:
-            async with asyncio.timeout(self._calling.timeout) as limit:
-                result = call() if is_async(self._evaluator) else await self._calling.call(call)
-                return await result if inspect.isawaitable(result) else result
-        except EvoforgeError:
-            raise
-        except Exception as error:
-            if limit.expired():
-                raise CallFailed(f"The evaluator took more than timeout={self._calling.timeout:g} seconds.") from None
-            raise UsageError(
-                f"The evaluator raised {type(error).__name__}: {error}. Return a low score where the agent fails, "
-                "or raise evoforge.CallFailed for an outage that should not count."
-            ) from error
+    def offloaded(self, remote: Remote) -> Task:
+        twin = copy.copy(self)
+        twin._evaluate = remote(self._evaluate, repeatable=False)
+        return twin
+
+
+async def _evaluate(
+    evaluator: Callable[..., Any], by_name: bool, calling: Calling, candidate: Any, row: Any
+) -> tuple[Any, float]:
+    """The evaluator's result, and the seconds that count as its latency."""
+    started = time.perf_counter()
+    call = functools.partial(evaluator, candidate)
+    call = functools.partial(call, example=row) if by_name else functools.partial(call, row)
+    try:
+        async with asyncio.timeout(calling.timeout) as limit:
+            result = call() if is_async(evaluator) else await calling.call(call)
+            result = await result if inspect.isawaitable(result) else result
+    except EvoforgeError:
+        raise
+    except Exception as error:
+        if limit.expired():
+            raise CallFailed(f"The evaluator took more than timeout={calling.timeout:g} seconds.") from None
+        raise UsageError(
+            f"The evaluator raised {type(error).__name__}: {error}. Return a low score where the agent fails, "
+            "or raise evoforge.CallFailed for an outage that should not count."
+        ) from error
+    return result, time.perf_counter() - started if calling.timed else 0.0
 
 
 def named_texts(seed: str | Mapping[str, str]) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -13,9 +14,9 @@ from evoforge.genome import Genome
 from evoforge.models import Gateway, Usage
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT, Answerer
-from evoforge.tasks.metrics import Metric, make_metric
+from evoforge.tasks.metrics import Grade, Metric, make_metric
 from evoforge.tasks.prompt_genes import PromptGenes
-from evoforge.tasks.protocol import Rollout, Task
+from evoforge.tasks.protocol import Remote, Rollout, Task
 from evoforge.tasks.template import placeholders
 
 
@@ -39,6 +40,7 @@ class PromptTask(Task):
         if not train:
             raise UsageError("A prompt needs train examples to evolve on. Set data.path.")
         self.metric = make_metric(metric, gateway=gateway)
+        self._grade: Callable[[str, Example], Awaitable[Grade]] = self.metric.grade
         self.check(train)
         self._gateway, self._sample = gateway, train[:50]
         self._columns = list(train[0].inputs)
@@ -62,7 +64,7 @@ class PromptTask(Task):
             answer = await self.answerer.answer(genome, example, self._gateway)
         except ContextOverflow as error:
             return overflowed(example, error)
-        grade = await self.metric.grade(answer.text, example)
+        grade = await self._grade(answer.text, example)
         feedback, cause, form = grade.feedback, grade.cause, self.answerer.form
         if grade.score < 1:
             if form.labels and form.key(answer.text) is None:
@@ -74,6 +76,11 @@ class PromptTask(Task):
                 feedback += f" The reply was cut off at the limit of {genome.harness.max_tokens} tokens."
         trace = answer.reply if answer.reply.strip() != answer.text else None
         return Rollout(example, grade.score, answer.text, feedback.strip(), cause, trace, answer.usage)
+
+    def offloaded(self, remote: Remote) -> Task:
+        twin = copy.copy(self)
+        twin._grade = remote(self.metric.grade, repeatable=True)
+        return twin
 
     def forecast(self) -> Usage | None:
         requests = [self.answerer.request(self.seed, example) for example in self._sample]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,6 +43,14 @@ class Rollout:
     raw: Any = None
 
 
+class Remote(Protocol):
+    """Gives a stand-in that runs an async function on a worker. Only a `repeatable` one is ever begun twice."""
+
+    def __call__(
+        self, function: Callable[..., Awaitable[Any]], *, repeatable: bool
+    ) -> Callable[..., Awaitable[Any]]: ...
+
+
 class Task(Protocol):
     """Runs a genome on examples and scores it. Subclass it to inherit the defaults::
 
@@ -74,6 +83,12 @@ class Task(Protocol):
 
     async def run_batch(self, jobs: Sequence[Job]) -> list[Rollout]:
         return [await self.run(genome, example) for genome, example in jobs]
+
+    def offloaded(self, remote: Remote) -> Task:
+        """A copy that does on workers what needs none of the run's models. By default that is whole rollouts."""
+        twin = copy.copy(self)
+        vars(twin)["run_batch"] = remote(self.run_batch, repeatable=False)
+        return twin
 
     def explains(self, rollout: Rollout) -> bool:
         """Whether `records` can show this rollout. One that was read back from a journal has no `raw`."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import copy
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
@@ -19,10 +20,10 @@ from evoforge.tasks.agent.genes import AgentGenes
 from evoforge.tasks.agent.toolbox import Toolbox
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT
-from evoforge.tasks.metrics import METRICS, Metric
+from evoforge.tasks.metrics import METRICS, Grade, Metric
 from evoforge.tasks.metrics.calls import ToolCalls, expected_calls
 from evoforge.tasks.prompt import overflowed
-from evoforge.tasks.protocol import Rollout, Task
+from evoforge.tasks.protocol import Remote, Rollout, Task
 from evoforge.tasks.sandbox import Sandbox
 from evoforge.tasks.template import placeholders
 from evoforge.tasks.tools.sources import Loaded
@@ -59,6 +60,7 @@ class AgentTask(Task):
         confirm: Confirm | None = None,
     ) -> None:
         self.metric, self._gateway, self._loaded, self._sample = metric, gateway, tools, train[:20]
+        self._grade: Callable[[str, Example], Awaitable[Grade]] = metric.grade
         self._scores_calls, self._columns = isinstance(metric, ToolCalls), list(train[0].inputs)
         self._checked: set[str] = set()
         shared, sandbox = list(tools.tools.values()), sandbox or Sandbox()
@@ -108,7 +110,8 @@ class AgentTask(Task):
                 return overflowed(example, error)
             made = [step for step in episode.steps if not step.error]
             output = calls_text(made) if self._scores_calls and self._runs else answer.text
-            grade = await self.metric.grade(output, replace(example, workspace=episode.workspace.folder))
+            folder = episode.workspace.folder  # which only this machine can see
+            grade = await (self.metric.grade if folder else self._grade)(output, replace(example, workspace=folder))
         feedback, cause = grade.feedback, grade.cause
         if grade.score < 1:
             if failed := [step for step in episode.steps if step.error]:
@@ -120,6 +123,11 @@ class AgentTask(Task):
         return Rollout(
             example, grade.score, output, feedback.strip(), cause, self._trace(episode, output), answer.usage
         )
+
+    def offloaded(self, remote: Remote) -> Task:
+        twin = copy.copy(self)
+        twin._grade = remote(self.metric.grade, repeatable=True)
+        return twin
 
     def forecast(self) -> Usage | None:
         model, turns = str(self.seed.harness.model), _USUAL_TURNS if self._runs else 1
