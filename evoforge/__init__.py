@@ -8,8 +8,11 @@ from evoforge.errors import CallFailed, EvoforgeError, UsageError
 
 if TYPE_CHECKING:
     from evoforge.api.evolve import aevolve, evolve
+    from evoforge.api.improve import aimprove, improve
     from evoforge.api.optimize import optimize
+    from evoforge.api.repair import arepair, repair
     from evoforge.api.resume import resume
+    from evoforge.api.watch import watch
     from evoforge.results import Profile, Run, load, load_agent, load_sweep
 
 __all__ = [
@@ -19,19 +22,27 @@ __all__ = [
     "Run",
     "UsageError",
     "aevolve",
+    "aimprove",
+    "arepair",
     "evolve",
+    "improve",
     "load",
     "load_agent",
     "load_sweep",
     "optimize",
+    "repair",
     "resume",
+    "watch",
 ]
 
 # Imported on first use, so that reading a run does not wait for the search's libraries.
 _HOMES = {
     "api.evolve": ("aevolve", "evolve"),
+    "api.improve": ("aimprove", "improve"),
     "api.optimize": ("optimize",),
+    "api.repair": ("arepair", "repair"),
     "api.resume": ("resume",),
+    "api.watch": ("watch",),
     "results": ("Profile", "Run", "load", "load_agent", "load_sweep"),
 }
 

@@ -4,39 +4,51 @@ from __future__ import annotations
 
 from collections import Counter
 
+from evoforge.genome import Genome
 from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
 
 _POOL = 200  # train examples looked at when drawing new demos
+_FIRST_COUNT = 5  # the first counts tried are near this
+_WAYS = ("nearest", "fixed", "diverse")  # in the order in which they are first tried
 
 
 class ChangeDemos(Operator):
     """Moves to another count or way of selecting, or swaps fixed demos for examples that the parent failed."""
 
     name = "demos"
-    promise = 4.0
+    promise = 3.0
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._answers = {example.id: str(example.expected) for example in scope.train}
-        self._tried = Counter[str]()
+        self._untried = [way for way in _WAYS if way in scope.genes.get("demo_selection", ())]
+        self._made: set[str] = set()
 
     async def mutate(self, brief: Brief) -> Proposal:
         harness, genes, rng = brief.parent.harness, self.scope.genes, brief.rng
         # The way of selecting matters more than the count, so each way gets its turn before any is repeated.
-        ways = list(genes.get("demo_selection", [harness.demo_selection]))
-        way = min(ways, key=lambda way: (self._tried[way] + (way != "nearest") / 2) if self._tried[way] < 1 else 1)
-        if self._tried[way]:
-            way = harness.demo_selection if harness.demo_count and rng.random() < 0.7 else rng.choice(ways)
-        self._tried[way] += 1
-        counts = [count for count in genes.get("demo_count", [harness.demo_count]) if count] or [0]
-        if way != "fixed" and way == harness.demo_selection:
-            counts = [count for count in counts if count != harness.demo_count] or counts
-        usual = harness.demo_count if way == harness.demo_selection and harness.demo_count else 6
-        count = rng.choices(counts, [min(count / usual, usual / max(count, 1)) ** 3 + 1e-9 for count in counts])[0]
+        ways = [self._untried.pop(0)] if self._untried else genes.get("demo_selection", [harness.demo_selection])
+        counts = [count for count in genes.get("demo_count", [harness.demo_count]) if count]
+        self._made.add(brief.parent.id)
+        usual = harness.demo_count or _FIRST_COUNT
+        weights = {
+            (way, count): min(count / usual, usual / count) ** 3 * (8 if way == harness.demo_selection else 1)
+            for way in ways
+            for count in counts
+            if way == "fixed" or self._retrieving(brief, way, count).id not in self._made
+        }
+        if not weights:
+            return Proposal(None, problem="every way of retrieving demos has been tried")
+        [(way, count)] = rng.choices(list(weights), list(weights.values()))
         if way == "fixed":
             return Proposal(brief.parent.with_demos(self._draw(brief, count)), f"Show {count} fixed demos.")
-        child = brief.parent.with_genes(demo_selection=way, demo_count=count)
+        child = self._retrieving(brief, way, count)
+        self._made.add(child.id)
         return Proposal(child, f"Retrieve the {count} {way} demos for each input.")
+
+    @staticmethod
+    def _retrieving(brief: Brief, way: str, count: int) -> Genome:
+        return brief.parent.with_genes(demo_selection=way, demo_count=count)
 
     def _draw(self, brief: Brief, count: int) -> tuple[str, ...]:
         """Keep most of the parent's demos, and fill up with its failures and then with the answers shown least."""

@@ -72,5 +72,12 @@ class Assembler:
             return round(sum(effects[name] for name in state.estimates.features(base) if name not in self._free), 9)
 
         base = max(bases, key=tied_level)
-        variant = state.population.toggled(base, [id for id in self.open if (effects[id] > 0) != (id in base.edits)])
-        return base if objection(self._scope, base.genome, variant.genome, state.settings.max_chars) else variant, base
+        out = [id for id in self.open if id in base.edits and effects[id] <= 0]
+        into = sorted((id for id in self.open if id not in base.edits and effects[id] > 0), key=lambda id: -effects[id])
+        while True:  # together they may pass a limit that each keeps alone: then the better half is tried
+            variant = state.population.toggled(base, [*out, *into])
+            if not objection(self._scope, base.genome, variant.genome, state.settings.max_chars):
+                return variant, base
+            if not into:
+                return base, base
+            del into[len(into) // 2 :]

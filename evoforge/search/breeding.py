@@ -62,7 +62,7 @@ class Breeder:
         else:
             child = self.admit(parent, outcome, origin, arms, brief.rate)
             progress, rollouts = await self.judge(child, parent, proposal, brief.reflector)
-            spend += rollouts
+            spend += rollouts * self._dearness(child)
         state.credit(arms, progress, spend)
         return True
 
@@ -119,7 +119,8 @@ class Breeder:
     def _enter(self, child: Variant) -> float:
         """Offer a raced child to the archive, and return the progress that it makes."""
         state, archive = self._state, self._state.archive
-        if not state.rollouts.of(child.genome).keys() - child.unfair or not archive.can_place(state.behaviour(child)):
+        counted = len(state.rollouts.of(child.genome).keys() - child.unfair)
+        if counted < (len(state.order) if state.task.exact else 1) or not archive.can_place(state.behaviour(child)):
             state.population.reached(child.id, "race", "it could not be measured")
             return 0.0
         cell = archive.cell(state.behaviour(child))
@@ -166,6 +167,12 @@ class Breeder:
         if reflector in self.reflectors:
             self.reflectors.remove(reflector)
             self._state.journal.write("notice", text=f"Going on without the reflection model {reflector}. {error}")
+
+    def _dearness(self, child: Variant) -> float:
+        """What a rollout of the child takes, in rollouts of the leader."""
+        ours, theirs = (self._state.behaviour(variant) for variant in (child, self._state.archive.leader))
+        ratios = (mine / usual for axis in ("cost", "tokens") if (mine := ours[axis]) and (usual := theirs[axis]))
+        return min(4.0, max(0.5, next(ratios, 1.0)))
 
     def _writing_price(self, proposal: Proposal, reflector: str | None) -> float:
         """What the proposal took, in rollouts of the leader."""

@@ -37,6 +37,9 @@ async def keeps_a_pass(state: State, child: Variant, parent: Variant) -> bool:
 async def race(state: State, child: Variant, blocks: int | None = None) -> None:
     """Run blocks of examples until the child clearly wins or loses its cell, and the lead if that is within reach."""
     archive = state.archive
+    if state.task.exact:
+        await state.run(child, state.order, "race")
+        return
     longest = min(max(state.size // 15, _SHORT), _LONG) if state.settings.staging else _LONG
     for _ in range(blocks or longest // BLOCK):
         block = list(islice(state.not_run(child), BLOCK))

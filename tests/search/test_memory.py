@@ -9,6 +9,10 @@ from evoforge.data import DataSettings
 TEXT_ONLY = {"pin": ["harness"], "operators": ["reflect"]}
 
 
+def useless(prompt):
+    return f"```\n{toy.PROMPT}\nSay Z whatever happens.\n```"
+
+
 def test_a_new_run_starts_from_an_earlier_archive(tmp_path):
     toy.evolve(out=tmp_path)
     run = toy.evolve(search={"memory": [tmp_path], "operators": ["prune"]}, budget={"rollouts": 200})
@@ -22,23 +26,26 @@ def test_rows_that_an_earlier_search_saw_are_not_used_as_test(tmp_path):
     assert tested and not tested & seen
 
 
-def test_edits_that_failed_are_skipped_and_the_bandit_goes_on(tmp_path):
-    def useless(prompt):
-        return f"```\n{toy.PROMPT}\nSay Z whatever happens.\n```"
-
-    first = toy.evolve(out=tmp_path, models={"reflect": [useless]}, search=TEXT_ONLY, budget={"iterations": 40})
+def test_edits_that_failed_are_skipped(tmp_path):
+    first = toy.evolve(out=tmp_path, models={"reflect": [useless]}, search=TEXT_ONLY, budget={"iterations": 1})
     assert list(first.candidates.values())[1].stage != "novelty"
     search = TEXT_ONLY | {"memory": [tmp_path]}
     again = toy.evolve(models={"reflect": [useless]}, search=search, budget={"iterations": 1})
     assert list(again.candidates.values())[-1].stage == "novelty"
 
-    def first_choice(seed, **memory):
-        options = {"search": TEXT_ONLY | memory, "budget": {"iterations": 1}, "seed": seed}
-        run = toy.evolve(models={"reflect": [useless, toy.reflector]}, **options)
-        return next(c.reflector for c in run.candidates.values() if c.reflector)
 
-    fresh, informed = (sum(first_choice(s, **m) == "python/useless" for s in range(12)) for m in ({}, search))
-    assert informed < fresh
+def test_a_new_run_begins_from_the_bandits_evidence(tmp_path):
+    models = {"reflect": [useless, toy.reflector]}
+    toy.evolve(out=tmp_path, models=models, search=TEXT_ONLY)
+    journal = tmp_path / "journal.jsonl"  # without its elites, which would leave no failure to reflect on
+    journal.write_text(re.sub(r'{"event":"archive".*\n', "", journal.read_text()))
+
+    def useless_choices(**memory):
+        options = {"search": TEXT_ONLY | memory, "budget": {"iterations": 1, "rollouts": 60}}
+        runs = [toy.evolve(models=models, seed=seed, **options) for seed in range(20)]
+        return sum(list(run.candidates.values())[1].reflector == "python/useless" for run in runs)
+
+    assert useless_choices(memory=[tmp_path]) <= 3 < useless_choices()
 
 
 def test_the_reflection_prompt_is_evolved_competes_and_is_carried_on(tmp_path):

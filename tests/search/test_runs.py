@@ -188,3 +188,8 @@ def test_the_journal_is_strict_json_whatever_a_trace_holds(tmp_path):
     evoforge.evolve("Hi.", toy.rows(), evaluator=evaluator, out=tmp_path, verbose=False)
     lines = (tmp_path / "journal.jsonl").read_text().splitlines()
     assert "nan" in [json.loads(line, parse_constant=pytest.fail).get("output") for line in lines]
+
+
+def test_edits_that_pass_a_limit_only_together_still_give_their_best():
+    run = toy.evolve(search={"pin": ["harness"], "operators": ["reflect"], "max_chars": len(toy.PROMPT) + 62})
+    assert run.verdict == "accepted" and max(len(genome.texts["prompt"]) for genome in genomes(run)) <= 94

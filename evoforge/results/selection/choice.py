@@ -112,7 +112,7 @@ def _scores(run: Run, pool: Mapping[str, Candidate]) -> dict[str, float]:
     """Search estimates, except that a winner which regressed stands below the seed by what the test showed."""
     scores = {id: candidate.score or 0.0 for id, candidate in pool.items()}
     if run.verdict == "rejected_regression" and run.best and run.seed and run.best.id in scores:
-        scores[run.best.id] = scores[run.seed.id] + run.status()["gain"]["mean"]
+        scores[run.best.id] = scores[run.seed.id] + (run.status()["gain"] or {"mean": -1})["mean"]
     return scores
 
 
