@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evoforge.api.evolve import evolve
@@ -28,12 +28,8 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
             value = _models(arguments[name], value) if name == "models" else {**arguments[name], **value}
         arguments[name] = value
     arguments["models"] = vars(read_group(ModelSettings, arguments["models"], "models."))
-    for name in (run.last("plan") or run.start).get("withheld", ()):
-        if isinstance(given := changes.get("models", {}), Mapping) and name not in given:
-            raise UsageError(
-                f"This run's models.{name} held a key, a header or a URL's query, which a journal never keeps. "
-                f"Give models.{name}= again, or repeat the first command with resume=auto."
-            )
+    if isinstance(given := changes.get("models", {}), Mapping):
+        _check_nothing_withheld((run.last("plan") or run.start).get("withheld", ()), arguments["models"], given)
     if "data" not in arguments:
         raise UsageError("This run was started from Python, on a task of its own. Repeat that call to go on with it.")
     entries = [entry for role in ROLES for entry in _listed(arguments["models"][role])]
@@ -55,12 +51,11 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
 def _models(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A journal repeats each model's settings, the shared address among them, in every role. A change reaches all."""
     models = {**stored, **changes}
-    given = [entry for role in ROLES for entry in _listed(changes.get(role)) if not isinstance(entry, str)]
     own = {
         _name(entry): {key: value for key, value in entry.items() if (key, value) != ("api_base", stored["api_base"])}
         for role in ROLES
         for entry in stored[role]
-        if isinstance(entry, Mapping) and _name(entry) not in map(_name, given)
+        if isinstance(entry, Mapping) and _name(entry) not in _with_settings(changes)
     }
     if "reflect" not in changes and stored["reflect"] == stored["task"][:1]:  # as it is when left unset
         models["reflect"] = [_name(entry) or entry for entry in _listed(models["task"])[:1]]
@@ -68,6 +63,21 @@ def _models(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
         entries = _listed(models[role]) if role in changes else [_name(entry) or entry for entry in models[role]]
         models[role] = [own.get(entry, entry) if isinstance(entry, str) else entry for entry in entries]
     return models
+
+
+def _check_nothing_withheld(withheld: Sequence[str], models: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
+    needed = {"api_base", *(_name(entry) for role in ROLES for entry in _listed(models[role]))}
+    for name in withheld:
+        if name in needed and name not in (*changes, *_with_settings(changes)):
+            what = "models.api_base" if name == "api_base" else f"the settings of {name}"
+            raise UsageError(
+                f"There was a key, a header or a URL's query in {what}, and a journal never keeps one. "
+                f"Give {what} again, or repeat the first command with resume=auto."
+            )
+
+
+def _with_settings(models: Mapping[str, Any]) -> list[str | None]:
+    return [_name(entry) for role in ROLES for entry in _listed(models.get(role)) if not isinstance(entry, str)]
 
 
 def _name(entry: Any) -> str | None:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
-from evoforge.models.settings import ROLES
 from evoforge.mutation import Operator, Scope
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 
@@ -97,8 +96,9 @@ class Settings:
         return {"models": self.models.to_json(), **groups, **plain}
 
     def withheld(self) -> list[str]:
-        """The keys of `models` that `to_json` cannot give in full, because a secret is written in them."""
-        parts = {role: ModelSettings(task=getattr(self.models, role)) for role in ROLES}
+        """The models, and `api_base`, that `to_json` cannot give in full, because a secret is written in them."""
+        specs = replace(self.models, api_base=None).resolve()[1]
+        parts = {name: ModelSettings(task=[spec]) for name, spec in specs.items()}
         parts["api_base"] = ModelSettings(task=["any/model"], api_base=self.models.api_base)
         return [name for name, part in parts.items() if part.holds_a_key()]
 

@@ -6,7 +6,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,10 @@ def changes(overrides: Sequence[str]) -> dict[str, Any]:
         for override in OverridesParser.create().parse_overrides(_spelt(overrides)):
             if override.is_sweep_override():
                 raise UsageError(f"{override.key_or_group} has several values. Give one, or a list in [brackets].")
+            if is_dataclass(getattr(RunConfig(), key := override.key_or_group, None)) and isinstance(
+                override.value(), str
+            ):
+                raise UsageError(f"A run that has begun takes no preset for {key}. Give each key, as {key}.KEY=VALUE.")
             OmegaConf.update(found, override.key_or_group, override.value())
         OmegaConf.merge(OmegaConf.structured(RunConfig), found)
         return OmegaConf.to_container(found, resolve=True)  # type: ignore[return-value]

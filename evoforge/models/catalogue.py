@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import warnings
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -24,6 +25,7 @@ def load_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    warnings.filterwarnings("ignore", r"coroutine '.*completion.*' was never awaited")  # a call cancelled as it began
     if "LITELLM_LOG" not in os.environ:  # its warnings are about its own logging, or repeat our errors unredacted
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm

@@ -125,8 +125,8 @@ class Finals:
         size = max(_CHUNK, rollouts.concurrency)
         for start in range(0, len(rows), size):
             chunk = rows[start : start + size]
-            found = await rollouts.run([(genome, row) for genome in (first, second) for row in chunk], purpose)
-            pairs += [(a, b) for a, b in zip(found, found[len(chunk) :], strict=False) if a and b]
+            found = await rollouts.run([(genome, row) for row in chunk for genome in (first, second)], purpose)
+            pairs += [(a, b) for a, b in zip(found[::2], found[1::2], strict=True) if a and b]
         return pairs
 
     def _gain(self, pairs: Pairs) -> Interval:

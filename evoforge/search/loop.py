@@ -87,6 +87,7 @@ class Search:
         if len(state.population.candidates) == 1 and (skipped := await self._measure_seed()):
             return skipped
         for child, parent in self.unjudged:
+            self._keep_back(self._plan.final_rollouts)
             await self.breeder.judge(child, parent, Proposal(child.genome))
         await self._memory.race_elites(state, self.scope, self.breeder)
         workers = 1 if state.rollouts.concurrency == 1 else 1 + -(-state.rollouts.concurrency // BLOCK)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from evoforge.errors import UsageError
@@ -44,7 +45,7 @@ def make_metric(
             raise UsageError("The judge metric needs models. Pass the gateway too.")
         return Judge(gateway)
     if isinstance(metric, str) and ":" in metric:
-        return FunctionMetric(load_function(metric), timeout, name=metric)
+        return FunctionMetric(load_function(metric), timeout, name=Path(metric).name)
     raise UsageError(
         f"There is no metric {metric!r}. Choose from {', '.join(METRICS)}, python, judge, "
         "or name your own as file.py:function or package.module:function."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -91,10 +92,17 @@ class FunctionMetric(Metric):
 
 
 def source_digest(function: Callable[..., Any]) -> str | None:
-    """A hash of a function's source, by which a resumed run notices that it has changed."""
+    """A hash of a function's source and its helpers' in that module, by which a resumed run notices a change."""
     function = getattr(function, "func", function)
+    found = [function if inspect.isroutine(function) else type(function)]
     try:
-        return digest(inspect.getsource(function if inspect.isroutine(function) else type(function)))
+        for each in found:
+            names = getattr(each, "__globals__", {})
+            for name in re.findall(r"\w+", inspect.getsource(each)):
+                helper = names.get(name)
+                if inspect.isfunction(helper) and helper.__globals__ is names and helper not in found:
+                    found.append(helper)
+        return digest("".join(map(inspect.getsource, found)))
     except (OSError, TypeError):  # typed at a prompt, or compiled
         return None
 
