@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-import warnings
 import re
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
