@@ -59,7 +59,7 @@ async def launch(job: Job, settings: Settings) -> Run:
     """Run the search to its verdict. A mistake in the settings is refused before anything is written or spent."""
     journal = Journal()
     budget = Budget(replace(settings.budget), journal)
-    gateway = Gateway(settings.models, budget)
+    gateway = Gateway(settings.models, budget, settings.concurrency or 0)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(gateway.close)
         stack.callback(journal.close)
@@ -73,7 +73,7 @@ async def launch(job: Job, settings: Settings) -> Run:
         memory = Memory(settings.search.memory)
         splits = memory.without_seen_test_rows(job.splits)
         scope = Scope.pinning(task, gateway, splits.train, settings.search.pin)
-        plan = make_plan(splits, budget.limits, settings.search, len(gateway.holdout), task.forecast())
+        plan = make_plan(splits, budget.limits, settings.search, len(gateway.holdout), task)
         concurrency = job.concurrency
         if settings.executor == "dask":
             cluster = _cluster(settings)
@@ -185,7 +185,7 @@ def _write_plan(search: Search, plan: Plan, told: Mapping[str, Any]) -> None:
         budget=vars(state.budget.limits),
         spent=vars(state.budget.spent),
         **vars(plan),
-        detectable_gain=detectable_gain(plan.test_rows) if plan.test_rows else None,
+        detectable_gain=detectable_gain(plan.test_rows) if plan.test_rows and not plan.exact else None,
         estimated_usd=_estimated_usd(search, plan),
     )
 

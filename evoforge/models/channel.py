@@ -26,12 +26,12 @@ FAILED_CALLS_WHEN_DEAD = 3
 class Channel:
     """Everything that a run knows about one model's health, and the only way that calls reach it."""
 
-    def __init__(self, spec: ModelSpec, model: Model, budget: Budget, redactor: Redactor) -> None:
+    def __init__(self, spec: ModelSpec, model: Model, budget: Budget, redactor: Redactor, concurrency: int) -> None:
         self.spec = spec
         self.model = model
         self._budget = budget
         self._redactor = redactor
-        self._throttle = Throttle(int(spec.concurrency or model.concurrency))
+        self._throttle = Throttle(int(spec.concurrency or max(model.concurrency, concurrency)))
         self._timeout = spec.timeout or model.timeout
         self._call_seconds = spec.wait + 3 * (self._timeout or math.inf)
         self._thinks = model.thinks

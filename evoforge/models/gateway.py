@@ -24,7 +24,8 @@ class Gateway:
         task, reflect, holdout: The names of the models in each role.
     """
 
-    def __init__(self, settings: ModelSettings, budget: Budget) -> None:
+    def __init__(self, settings: ModelSettings, budget: Budget, concurrency: int = 0) -> None:
+        """A model with no `concurrency` of its own is allowed at least this many calls in flight."""
         roles, specs = settings.resolve()
         self.task, self.reflect, self.holdout = roles["task"], roles["reflect"], roles["holdout"]
         if settings.price is not None:
@@ -32,7 +33,7 @@ class Gateway:
             specs |= {spec.name: replace(spec, price=price) for spec in _takers_of_shared_price(specs)}
         redactor = redactor_for(specs)
         self._channels = {
-            name: Channel(spec, _provider(spec, settings, budget.limits), budget, redactor)
+            name: Channel(spec, _provider(spec, settings, budget.limits), budget, redactor, concurrency)
             for name, spec in specs.items()
         }
 

@@ -13,16 +13,18 @@ class ChangeHarness(Operator):
     """Changes one gene, and with the parent's mutation rate another, and so on. A number moves to a near value."""
 
     name = "harness"
+    promise = 2.0
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.genes = [gene for gene in scope.genes if gene not in DEMO_GENES]
-        self.promise = 2.0 if "model" in self.genes else 1.0
+        # These change an agent most, so each value is tried before anything is drawn.
+        self._untried = [{gene: value} for gene in ("model", "strategy") for value in scope.genes.get(gene, ())]
 
     async def mutate(self, brief: Brief) -> Proposal:
         # A task undoes a change that cannot act, such as top-p at temperature 0. Then another is drawn.
-        for _ in range(10):
-            changes = self._draw(brief)
+        for _ in range(10 + len(self._untried)):
+            changes = self._untried.pop(0) if self._untried else self._draw(brief)
             child = self.scope.task.normalise(brief.parent.with_genes(**changes))
             if child != brief.parent:
                 break

@@ -69,10 +69,10 @@ class Progress:
 def _plan(event: Event) -> str:
     sizes, rows = event["splits"], event["test_rows"]
     lines = [f"Examples: {sizes['train']} train, {sizes['val']} val, {sizes['test']} test."]
-    if rows:
+    if event["detectable_gain"]:
         gain = 100 * event["detectable_gain"]
         lines.append(f"The sealed test uses {rows} rows, which can detect a gain of about {gain:.0f} points.")
-    else:
+    elif not event["exact"]:
         lines.append("There is no test set, so every score will be a search estimate.")
     limits = [f"${v:g}" if unit == "usd" else f"{v:g} {unit}" for unit, v in event["budget"].items() if v is not None]
     cost = event["estimated_usd"]

@@ -35,6 +35,8 @@ def verdict_lines(run: Run) -> list[str]:
         ending = run.last("end") if run.state == "failed" else None
         again = "" if run.state == "running" or run.folder is None else f" Go on with: evoforge resume {run.folder}"
         return [f"The run is {run.state}, and has no verdict.{' ' + ending['reason'] if ending else ''}{again}"]
+    if (run.last("plan") or {}).get("exact"):  # scores are taken at face value, and the task has its own verdicts
+        return [f"Verdict: {run.verdict}.", f"The search ended because {winner['stopped']}."]
     lines = [f"Verdict: {run.verdict} ({MEANINGS[run.verdict]})."]
     for place, (id, score) in enumerate(verdict["test"].items()):
         lines.append(

@@ -95,15 +95,19 @@ class Breeder:
                 fixed = await failures_fixed(state, child, proposal.shown)
                 self._smoked.append(fixed == 0)
             if fixed == 0:
-                state.population.reached(child.id, "smoke", "it fixes none of the failures that it was written for")
+                state.population.reached(
+                    child.id, "smoke", "it fixes none of the failures that it was written for", rollouts=spent()
+                )
                 return 0.0, spent()
             if not proposal.shown and not await keeps_a_pass(state, child, parent):
-                state.population.reached(child.id, "smoke", "it fails examples that its parent passed")
+                state.population.reached(
+                    child.id, "smoke", "it fails examples that its parent passed", rollouts=spent()
+                )
                 return 0.0, spent()
         in_text_alone = child.setup == parent.setup == state.archive.leader.setup and child.edits - parent.edits
         if state.settings.together and in_text_alone and not whole:
             due = self._trials.admit(child, self._writing_price(proposal, reflector))
-            state.population.reached(child.id, "trials", "its edits are tested together with others")
+            state.population.reached(child.id, "trials", "its edits are tested together with others", rollouts=spent())
             if fixed == len(proposal.shown):  # it may be a leap, which the next children should build on
                 await race(state, child, blocks=1)
                 state.refresh(*[child] * state.archive.can_place(state.behaviour(child)))

@@ -101,7 +101,9 @@ class Search:
         found = [state.behaviour(variant) for variant in (state.seed, state.archive.leader)]
         tokens, usd = (fmean(each[axis] or 0 for each in found) for axis in ("tokens", "cost"))
         run = max(spent.rollouts, 1)
-        each = Usage(round(tokens + self._judging.tokens / run), 0, usd + self._judging.usd / run, spent.seconds / run)
+        each = Usage(
+            round(tokens + self._judging.tokens / run), 0, usd + self._judging.usd / run, state.rollouts.seconds_each
+        )
         state.budget.keep_back(self._plan.reserve(rollouts, state.budget.limits, each))
 
     def _note_judging(self, event: Event) -> None:

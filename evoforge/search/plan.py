@@ -9,6 +9,7 @@ from evoforge.data import Splits
 from evoforge.errors import UsageError
 from evoforge.models import Limits, Spend, Usage
 from evoforge.search.settings import SearchSettings
+from evoforge.tasks.protocol import Task
 
 _TEST_SHARE, _VAL_SHARE, _HOLDOUT_SHARE = 0.15, 0.02, 0.07  # of the rollouts, for each genome that is checked
 _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 10, 2000
@@ -16,7 +17,7 @@ _LEAST_SEARCH = 20  # rollouts: the seed's first block, and one child's
 _UNLIMITED = 10_000  # the rollouts that the checks are sized for when no limit says how many there will be
 _USUAL_SEARCH = 2000  # the same for the search
 _MARGIN = 1.5  # on what the checks are expected to take
-_MOST_KEPT = 0.6  # of tokens, dollars or time, however dear the leader is
+_MOST_KEPT = 0.5  # of tokens, dollars or time, however dear the leader is
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Plan:
 
     Attributes:
         rollouts: How many rollouts the budget is expected to allow in all, if that can be said.
+        exact: The examples are the whole goal, so no interval applies.
     """
 
     rollouts: int | None
@@ -32,6 +34,7 @@ class Plan:
     holdout_rows: int
     holdout_models: int
     test_rows: int
+    exact: bool
 
     @property
     def final_rollouts(self) -> int:
@@ -55,19 +58,21 @@ class Plan:
         )
 
 
-def make_plan(splits: Splits, limits: Limits, settings: SearchSettings, holdouts: int, each: Usage | None) -> Plan:
-    """Size the checks for a budget, given what one rollout is expected to take. Refuse a budget that is too small."""
+def make_plan(splits: Splits, limits: Limits, settings: SearchSettings, holdouts: int, task: Task) -> Plan:
+    """Size the checks for a budget, by what one rollout is expected to take. Refuse a budget that is too small."""
+    each, search = task.forecast(), 2 * len(splits.train) if task.exact else _LEAST_SEARCH
+    unlimited = _UNLIMITED if limits.iterations is None else min(_UNLIMITED, max(1000, 40 * limits.iterations))
     fewest_test = min(len(splits.test), settings.test_rows or _FEWEST_TEST_ROWS)
 
     def sized(rollouts: int | None) -> Plan:
-        size = _UNLIMITED if rollouts is None else rollouts
+        size = unlimited if rollouts is None else rollouts
         test = settings.test_rows or min(_MOST_TEST_ROWS, max(fewest_test, int(size * _TEST_SHARE)))
         holdout = min(len(splits.val), settings.holdout_rows, max(4, int(size * _HOLDOUT_SHARE / max(holdouts, 1))))
         val = min(len(splits.val), max(min(10, size // 12), int(size * _VAL_SHARE)))
-        return Plan(rollouts, val, holdout if holdouts else 0, holdouts, min(test, len(splits.test)))
+        return Plan(rollouts, val, holdout if holdouts else 0, holdouts, min(test, len(splits.test)), task.exact)
 
-    least = _LEAST_SEARCH
-    while least < (needed := _LEAST_SEARCH + sized(least).final_rollouts):
+    least = search
+    while least < (needed := search + sized(least).final_rollouts):
         least = needed
     prices = {"rollouts": 1, "tokens": each and each.tokens, "usd": each and each.usd}
     allowed = []

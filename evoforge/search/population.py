@@ -115,8 +115,8 @@ class Population:
         self._record(id, genome, origin)
         self.reached(id, stage, reason)
 
-    def reached(self, id: str, stage: str, reason: str) -> None:
-        self.journal.write("stage", id=id, stage=stage, reason=reason)
+    def reached(self, id: str, stage: str, reason: str, **measured: int) -> None:
+        self.journal.write("stage", id=id, stage=stage, reason=reason, **measured)
 
     def _record(self, id: str, genome: Genome | None, origin: Origin, **more: object) -> None:
         self.journal.write("candidate", id=id, genome=genome and genome.to_json(), **vars(origin), **more)

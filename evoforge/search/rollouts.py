@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -38,6 +39,12 @@ class Rollouts:
         self.concurrency = concurrency
         self._running: dict[tuple[str, str], asyncio.Event] = {}
         self._failures = 0
+        self._busy, self._busy_since, self._timed = 0.0, 0.0, 0
+
+    @property
+    def seconds_each(self) -> float:
+        """The time for which rollouts have been running, shared among them. Waiting for a reflector is left out."""
+        return (self._busy + (time.monotonic() - self._busy_since) * bool(self._running)) / max(self._timed, 1)
 
     def of(self, genome: Genome) -> dict[str, Rollout]:
         return self.results.get(genome.id, {})
@@ -48,6 +55,8 @@ class Rollouts:
         others = {self._running[key] for key in keyed if key in self._running}
         new = {key: job for key, job in keyed.items() if key not in self._running and key[1] not in self.of(job[0])}
         done = asyncio.Event()
+        if not self._running:
+            self._busy_since = time.monotonic()
         self._running.update(dict.fromkeys(new, done))
         try:
             todo = list(new.values())
@@ -56,6 +65,8 @@ class Rollouts:
         finally:
             for key in new:
                 del self._running[key]
+            if new and not self._running:
+                self._busy += time.monotonic() - self._busy_since
             done.set()
         for other in others:
             await other.wait()
@@ -95,6 +106,7 @@ class Rollouts:
                     raise ModelUnavailable(f"{self._failures} rollouts in a row failed. The last: {error}") from error
                 return
         self._failures = 0
+        self._timed += len(rollouts)
         for (genome, example), rollout in zip(jobs, rollouts, strict=False):
             self._journal.write(
                 "rollout",
