@@ -169,7 +169,7 @@ class Estimates:
         )
         self._beliefs = list(zip(softmax(evidence), means, spreads, strict=True))
         mean = softmax(evidence) @ means
-        self._covariance = sum(p * (spread + np.outer(m - mean, m - mean)) for p, m, spread in self._beliefs)
+        self._covariance = np.sum([p * (spread + np.outer(m - mean, m - mean)) for p, m, spread in self._beliefs], 0)
         self.effects.update(zip(names, mean.tolist(), strict=True))
 
     def _observations(self, count: int) -> Observations:
