@@ -16,8 +16,10 @@ from evoforge.search.verdict import Interval, gain_interval, score_interval, ver
 from evoforge.tasks.protocol import Rollout
 
 CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
-_FINALISTS, _HANDFUL = 3, 10
+_FINALISTS, _HANDFUL = 4, 10
 _TIED = 0.3  # a finalist with this chance of being better than the leader ties with it
+_HAIR = 0.005  # of the scores' range: a difference that does not count
+_CHEAPER = 2 / 3  # of the best finalist's cost, under which another wins a tie with it
 _CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
 
 Pairs = list[tuple[Rollout, Rollout]]
@@ -39,15 +41,16 @@ class Finals:
         proven = [finalist for finalist in finalists[:_FINALISTS] if self._is_proven(finalist)]
         if not proven:
             return {"winner": seed.id, "challenger": finalists[0].id if finalists else None, "val_gain": None}
-        winner, rows = proven[0], state.splits.val[: self._plan.holdout_rows]
-        if len(proven) > 1 and state.chance(proven[1], winner) >= _TIED:
-            few = rows[: 2 * len(rows) // 3]  # so that three genomes fit in what is kept back for two
-            if any(_reverses(check) for check in (await self._held_out(winner, few)).values()):
-                checks = await self._held_out(proven[1], few)
-                if checks and not any(map(_reverses, checks.values())):
-                    await self._record_transfer(winner, few)
-                    winner = proven[1]
-                    state.population.reached(winner.id, "final", "it tied with one whose gain is model-specific")
+        winner, *tied = self._tied(proven)
+        rows = state.splits.val[: self._plan.holdout_rows]
+        few = rows[: 2 * len(rows) // 3]  # so that three genomes fit in what is kept back for two
+        if tied and any(map(_reverses, (await self._held_out(winner, few)).values())):
+            checks = await self._held_out(tied[0], few)
+            if checks and not any(map(_reverses, checks.values())):
+                await self._record_transfer(winner, few)
+                winner = tied[0]
+        if winner is not finalists[0]:
+            state.population.reached(winner.id, "final", "it won a tie among the finalists")
         await self._record_transfer(winner, rows)
         state.report(winner)
         pairs = self._both_ran(winner, state.kept_val)
@@ -69,6 +72,17 @@ class Finals:
             return {**result, "verdict": "rejected_no_fix"}
         gain = self._gain(pairs)
         return {**result, "gain": gain._asdict(), "verdict": own or verdict_for(gain, val_gain)}
+
+    def _tied(self, proven: Sequence[Variant]) -> list[Variant]:
+        """The best, and those that the data cannot tell from it. One that is much cheaper comes first."""
+        state, best = self._state, proven[0]
+
+        def price(variant: Variant) -> float:
+            return state.behaviour(variant)["cost"] or state.behaviour(variant)["tokens"] or 0.0
+
+        hair = _HAIR * state.estimates.span * (not state.task.exact)
+        tied = [other for other in proven if state.chance(other, best, slack=hair) >= _TIED or other is best]
+        return sorted(tied, key=lambda other: price(other) if price(other) < _CHEAPER * price(best) else price(best))
 
     def _is_proven(self, finalist: Variant) -> bool:
         """A handful of val rows can give no confidence. There it is enough to win some row and lose none at all."""

@@ -95,9 +95,9 @@ class State:
     def objective(self, variant: Variant) -> float:
         return self.estimates.score(variant) - self.archive.penalty(self.behaviour(variant))
 
-    def chance(self, first: Variant, second: Variant) -> float:
-        """The probability that the first has the higher objective."""
-        return self.estimates.chance(first, second, self._margin(first, second))
+    def chance(self, first: Variant, second: Variant, slack: float = 0.0) -> float:
+        """The probability that the first has the higher objective, or falls short by less than the slack."""
+        return self.estimates.chance(first, second, self._margin(first, second) - slack)
 
     def beats_seed(self, variant: Variant) -> float:
         """The same against the seed, judged sceptically."""

@@ -193,3 +193,18 @@ def test_the_journal_is_strict_json_whatever_a_trace_holds(tmp_path):
 def test_edits_that_pass_a_limit_only_together_still_give_their_best():
     run = toy.evolve(search={"pin": ["harness"], "operators": ["reflect"], "max_chars": len(toy.PROMPT) + 62})
     assert run.verdict == "accepted" and max(len(genome.texts["prompt"]) for genome in genomes(run)) <= 94
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_agents_that_tie_the_much_cheaper_one_wins(seed):
+    rules = "".join(f"\nFor {topic} say {label}." for topic, label in toy.TOPICS.items())
+    texts = iter([rules + " Take care." * 50, rules])
+
+    class TwoChildren(Operator):
+        name = "two"
+
+        async def mutate(self, brief):
+            return Proposal(brief.parent.with_texts({"prompt": next(texts)}))
+
+    options = {"search": {"operators": [], "together": False}, "budget": {"iterations": 2}, "seed": seed}
+    assert toy.evolve(operators=[lambda scope: TwoChildren()], **options).best.genome.texts["prompt"] == rules
