@@ -198,7 +198,7 @@ def test_edits_that_pass_a_limit_only_together_still_give_their_best():
 @pytest.mark.parametrize("seed", range(3))
 def test_of_agents_that_tie_the_much_cheaper_one_wins(seed):
     rules = "".join(f"\nFor {topic} say {label}." for topic, label in toy.TOPICS.items())
-    texts = iter([rules + " Take care." * 50, rules])
+    texts = iter([rules + "".join(f" Take care {i}." for i in range(40)), rules])
 
     class TwoChildren(Operator):
         name = "two"
