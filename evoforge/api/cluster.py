@@ -41,7 +41,7 @@ class Cluster:
     """A local or an existing Dask cluster. Functions can be sent to it once `connect` has returned."""
 
     def __init__(self, settings: DaskSettings) -> None:
-        self._settings = settings
+        self._settings, self._next_check = settings, 0.0
         self._wait = settings.wait if settings.address else max(settings.wait, _STARTING)
 
     def remote(self, function: Callable[..., Awaitable[Any]], *, repeatable: bool) -> Callable[..., Awaitable[Any]]:
@@ -84,7 +84,9 @@ class Cluster:
             answer = asyncio.ensure_future(future.result())
             try:
                 while not (await asyncio.wait([answer], timeout=1))[0]:
-                    await self._threads(1)
+                    if time.monotonic() > self._next_check:  # one check serves all the calls that wait
+                        self._next_check = time.monotonic() + 1
+                        await self._threads(1)
                 if answer.cancelled():
                     raise self._lost()
                 with suppress(KilledWorker):
@@ -133,10 +135,11 @@ async def _local_cluster(count: int) -> AsyncIterator[str]:
             yield scheduler.address
         finally:
             try:
-                await scheduler.close()
+                workers.terminate()
                 with suppress(subprocess.TimeoutExpired):
                     await in_thread(partial(workers.wait, _STOPPING))
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(workers.pid, signal.SIGKILL)
                 workers.wait()
+                await scheduler.close()

@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -70,7 +71,8 @@ def _job(sweep: Path, swept: list[str], config: DictConfig) -> dict[str, Any]:
     print(f"Run {out.name}", file=sys.stderr)
     try:
         arguments: dict[str, Any] = {**evolve_arguments(config), "out": out, "resume": "auto"}
-        return {"out": str(out), **evolve(**arguments).status()}
+        with redirect_stdout(sys.stderr):  # in a launcher's own process too, what users' code prints is not the result
+            return {"out": str(out), **evolve(**arguments).status()}
     except (EvoforgeError, OSError) as error:
         return {"out": str(out), "error": str(error)}
 

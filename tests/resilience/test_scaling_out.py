@@ -40,6 +40,9 @@ def evaluate(candidate, example):
 
 def broken(output):
     return 1 / 0
+
+def stuck(output):
+    threading.Event().wait()
 """
 
 
@@ -100,6 +103,7 @@ def test_a_task_of_ones_own_runs_whole_on_the_workers(existing):
 def test_a_metrics_error_on_a_worker_reads_as_it_does_here(cli, job, existing):
     dask = ["executor=dask", f"dask.address={existing.scheduler_address}"]
     assert "mine.py:broken raised ZeroDivisionError" in cli("run", *job, *dask, "metric=mine.py:broken", fails=True)
+    assert "did not return within 0.1 s" in cli("resume", "run", "metric=mine.py:stuck", "timeout=0.1", fails=True)
 
 
 def test_what_cannot_run_on_dask_is_refused_before_spending(cli, job, server, tmp_path):
