@@ -123,7 +123,7 @@ class Breeder:
     def _enter(self, child: Variant) -> float:
         """Offer a raced child to the archive, and return the progress that it makes."""
         state, archive = self._state, self._state.archive
-        counted = len(state.rollouts.of(child.genome).keys() - child.unfair)
+        counted = sum(state.population.is_fair(child, id) for id in state.rollouts.of(child.genome))
         if counted < (len(state.order) if state.task.exact else 1) or not archive.can_place(state.behaviour(child)):
             state.population.reached(child.id, "race", "it could not be measured")
             return 0.0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtr, softmax
@@ -37,9 +38,9 @@ class Estimates:
         self.lowest, self.highest = 0.0, 1.0
         self.effects: dict[str, float] = {}
         self.appeal: dict[str, float] = {}
-        self._ideas = population.ideas
+        self._population, self._ideas = population, population.ideas
         self._priors = Priors(population.ideas)
-        self._features: dict[Variant, tuple[str, ...]] = {}
+        self._features = WeakKeyDictionary[Variant, tuple[str, ...]]()  # most drawn genomes are never run
         self._rows: list[tuple[Variant, str, float, float]] = []
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
         self._scale = Scale(np.array([0.0, 1.0]))
@@ -65,7 +66,7 @@ class Estimates:
 
     def observe(self, variant: Variant, rollout: Rollout) -> None:
         self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
-        if rollout.example.id not in variant.unfair:
+        if self._population.is_fair(variant, rollout.example.id):
             self._rows.append((variant, rollout.example.id, rollout.score, rollout.example.weight))
 
     def fit(self) -> None:

@@ -115,9 +115,8 @@ class Search:
     async def _measure_seed(self) -> str:
         """Run the seed until there are failures to learn from, and open the archive. Says why to skip the search."""
         state, seed = self.state, self.state.seed
-        found = await state.run(
-            seed, [e for e in state.order if e.id not in seed.unfair][: None if state.task.exact else BLOCK], "seed"
-        )
+        fair = (example for example in state.order if state.population.is_fair(seed, example.id))
+        found = await state.run(seed, list(islice(fair, None if state.task.exact else BLOCK)), "seed")
         if not found:
             if state.rollouts.exhausted:
                 raise UsageError("The budget does not cover one rollout at its worst case. Raise it.")

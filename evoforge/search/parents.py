@@ -44,7 +44,7 @@ def _leads(state: State, elites: list[Variant]) -> Counter[Variant]:
     scores: defaultdict[str, dict[Variant, float]] = defaultdict(dict)
     for elite in elites:
         for id, rollout in state.rollouts.of(elite.genome).items():
-            if id not in elite.unfair:
+            if state.population.is_fair(elite, id):
                 scores[id][elite] = rollout.score
     tops = (
         [elite for elite, score in found.items() if score == max(found.values())]

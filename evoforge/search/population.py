@@ -29,13 +29,11 @@ class Variant:
     """A genome as the seed's texts plus edits. It is a candidate, or a trial that exists only to test edits.
 
     Attributes:
-        unfair: Examples that say nothing of its true score: its demos, and those shown to its edits' authors.
         rate: Its mutation rate.
     """
 
     genome: Genome
     edits: frozenset[str]
-    unfair: frozenset[str]
     rate: float = 0.25
 
     @property
@@ -69,12 +67,15 @@ class Population:
     variants: dict[str, Variant] = field(default_factory=dict)
     candidates: dict[str, Variant] = field(default_factory=dict)
     _ages: dict[str, int] = field(default_factory=dict)
+    _written_for: dict[str, list[str]] = field(default_factory=dict)  # by example, the edits whose authors saw it
     _rejected: int = 0
 
     def add_idea(self, idea: Idea, author: str) -> None:
         edit = idea.edit
         if edit.id not in self.ideas:
             self.ideas[edit.id], self._ages[edit.id] = idea, len(self.ideas)
+            for example in () if self.exact else idea.shown:
+                self._written_for.setdefault(example, []).append(edit.id)
             content = {"target": edit.target, "removed": edit.removed, "added": edit.added, "after": edit.after}
             self.journal.write(
                 "edit", id=edit.id, candidate=author, **content, shown=sorted(idea.shown), arms=idea.arms
@@ -82,11 +83,11 @@ class Population:
 
     def variant(self, genome: Genome, edits: Iterable[str]) -> Variant:
         """The known variant with this genome, or a new one that is not yet recorded."""
-        if genome.id in self.variants:
-            return self.variants[genome.id]
-        edits = frozenset(edits)
-        shown = (self.ideas[id].shown for id in edits if not self.exact)
-        return Variant(genome, edits, frozenset(genome.demos).union(*shown))
+        return self.variants.get(genome.id) or Variant(genome, frozenset(edits))
+
+    def is_fair(self, variant: Variant, example: str) -> bool:
+        """False for an example that says nothing of the true score: a demo, or one that an edit's author saw."""
+        return example not in variant.genome.demos and variant.edits.isdisjoint(self._written_for.get(example, ()))
 
     def toggled(self, base: Variant, toggles: Iterable[str]) -> Variant:
         """The base with each of these edits taken out if it has it, and put in if not, as far as they fit."""

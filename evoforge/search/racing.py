@@ -25,7 +25,8 @@ async def failures_fixed(state: State, child: Variant, failures: Sequence[Rollou
 
 async def keeps_a_pass(state: State, child: Variant, parent: Variant) -> bool:
     """The smoke test of any other child: it must not lose every one of a few examples that the parent did well on."""
-    passes = [r for r in state.evidence.passes(parent, 2 * _SMOKE) if r.example.id not in child.unfair][:_SMOKE]
+    passes = state.evidence.passes(parent, 2 * _SMOKE)
+    passes = [rollout for rollout in passes if state.population.is_fair(child, rollout.example.id)][:_SMOKE]
     if len(passes) < _SMOKE:
         return True
     before = {rollout.example.id: rollout.score for rollout in passes}

@@ -79,7 +79,7 @@ class State:
     def not_run(self, variant: Variant) -> Iterator[Example]:
         """The examples, in order, that would add to the variant's estimate."""
         done = self.rollouts.of(variant.genome)
-        return (example for example in self.order if example.id not in done and example.id not in variant.unfair)
+        return (e for e in self.order if e.id not in done and self.population.is_fair(variant, e.id))
 
     def fresh(self, count: int) -> list[Example]:
         """Examples that no genome has run."""

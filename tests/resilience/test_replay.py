@@ -30,7 +30,9 @@ async def rewriter(messages) -> Reply:
 def memory_of(search):
     state = search.state
     return {
-        "variants": {id: (v.genome, v.edits, v.unfair) for id, v in state.population.variants.items()},
+        "variants": {
+            id: (v.genome, v.edits, [e.id for e in state.not_run(v)]) for id, v in state.population.variants.items()
+        },
         "candidates": list(state.population.candidates),
         "ideas": {id: vars(idea) for id, idea in state.population.ideas.items()},
         "rollouts": {id: dict(done) for id, done in state.rollouts.results.items()},

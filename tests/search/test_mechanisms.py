@@ -1,5 +1,6 @@
 """Each mechanism does something, and can be switched off."""
 
+import re
 from collections import Counter
 from random import Random
 
@@ -9,6 +10,7 @@ import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import evoforge
 from evoforge.genome import Genome
 from evoforge.search.archive import Archive
 from evoforge.search.bandit import Bandit
@@ -101,7 +103,7 @@ def test_the_bandit_follows_progress_for_the_spend_and_forgets():
 @given(st.lists(st.tuples(st.integers(1, 5000), st.floats(-1, 1), st.floats(-1, 1)), min_size=1, max_size=12))
 def test_an_elite_is_the_best_in_its_cell_however_estimates_move(entrants):
     archive = Archive({"length": (10, 1000)}, ArchiveSettings(bins=3))
-    variants = {Variant(Genome({"p": str(i)}), frozenset(), frozenset()): row for i, row in enumerate(entrants)}
+    variants = {Variant(Genome({"p": str(i)}), frozenset()): row for i, row in enumerate(entrants)}
     for when in (1, 2):
         scores = {variant: row[when] for variant, row in variants.items()}
         archive.rebuild(variants, scores.get, lambda variant: {"length": variants[variant][0]})
@@ -122,3 +124,17 @@ def test_the_paired_interval_holds_with_few_disagreements(rows, wins, losses):
 
 def test_weights_count_in_the_gain():
     assert gain_interval([1, 0], [3, 1], 1).mean == 0.75
+
+
+def test_examples_that_a_mutator_saw_never_count():
+    def memorising(prompt):
+        old = re.search(r"```\n(.*?)\n```", prompt, re.DOTALL)[1]
+        return "\n".join(["```", old, *(f"Know {id}." for id in re.findall(r"Input: id: (\d+)", prompt)), "```"])
+
+    def evaluator(prompt, example):
+        return float(f"Know {example['id']}." in prompt)
+
+    rows = [{"id": i, "note": "x"} for i in range(80)]
+    run = evoforge.evolve("Go.", rows, evaluator=evaluator, models={"reflect": [memorising]}, verbose=False)
+    assert any(event["score"] for event in run.events("rollout"))
+    assert run.verdict == "rejected_no_fix" and max(elite.score for elite in run.elites) < 0.1
