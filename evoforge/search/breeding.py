@@ -110,7 +110,8 @@ class Breeder:
             state.population.reached(child.id, "trials", "its edits are tested together with others", rollouts=spent())
             if fixed == len(proposal.shown):  # it may be a leap, which the next children should build on
                 await race(state, child, blocks=1)
-                state.refresh(*[child] * state.archive.can_place(state.behaviour(child)))
+                if state.archive.can_place(state.behaviour(child)):
+                    state.refresh(child)
             return 0.0, spent() + due
         await race(state, child)
         return self._enter(child), spent()

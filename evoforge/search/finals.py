@@ -34,7 +34,9 @@ class Finals:
     async def choose(self) -> dict[str, Any]:
         """The `winner`, the best `challenger` if that is the seed, and the winner's gain on val."""
         state, seed = self._state, self._state.seed
+        state.reconsider()
         await self._race_on_val()
+        state.reconsider()
         finalists = self._finalists()
         for finalist in finalists[:1]:
             state.population.reached(finalist.id, "final", "it was a finalist")
@@ -52,7 +54,6 @@ class Finals:
         if winner is not finalists[0]:
             state.population.reached(winner.id, "final", "it won a tie among the finalists")
         await self._record_transfer(winner, rows)
-        state.report(winner)
         pairs = self._both_ran(winner, state.kept_val)
         gain = self._gain(pairs).mean if pairs else state.estimates.score(winner) - state.estimates.score(seed)
         return {"winner": winner.id, "challenger": None, "val_gain": gain}

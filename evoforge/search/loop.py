@@ -68,7 +68,6 @@ class Search:
             skipped = await self._search(identity)
             self._keep_back(2 * self._plan.test_rows)
             choice = {**await finals.choose(), "stopped": self._stop, "skipped": skipped}
-            state.report(state.seed)
             self.trials.report()
             state.journal.write("winner", **choice)
         state.budget.keep_back(Spend())

@@ -72,10 +72,7 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
         state.archive = Archive(
             {axis: tuple(edges) for axis, edges in last["grid"]["ranges"].items()}, state.archive_settings
         )
-        ids = [
-            *(last["archive"]["elites"] if "archive" in last else ()),
-            *(id for id in stages if stages[id] == "archive"),
-        ]
+        ids = [event["id"] for event in events if event["event"] == "estimate"]
         placed = [state.population.candidates[id] for id in dict.fromkeys(ids)]
         state.refresh(*(v for v in placed if _can_run(search, v) and state.archive.can_place(state.behaviour(v))))
     search.test_uses = (search.frozen is None) + sum(event["event"] == "winner" for event in events)

@@ -69,6 +69,7 @@ class State:
         self._used: set[str] = set()
         self._unused = (example for example in self.order if example.id not in self._used)
         self._behaviours: dict[str, tuple[int, Behaviour]] = {}
+        self._entrants = {self.seed: None}
         self._reported: dict[str, tuple[object, ...]] = {}
 
     async def run(self, variant: Variant, examples: Sequence[Example], purpose: str) -> list[Rollout]:
@@ -112,6 +113,7 @@ class State:
     def refresh(self, *entrants: Variant) -> None:
         """Rebuild the archive on today's estimates, and journal what has changed."""
         archive = self.archive
+        self._entrants.update(dict.fromkeys(entrants))
         self.estimates.fit()
         archive.rebuild([self.seed, *entrants], self.estimates.score, self.behaviour)
         for entry in archive.elites:
@@ -124,6 +126,12 @@ class State:
             qd_score=archive.qd_score,
             spent=vars(self.budget.spent),
         )
+
+    def reconsider(self) -> None:
+        """Let every candidate that has been an entrant contend again, and bring its journalled estimate up to date."""
+        self.refresh(*self._entrants)
+        for variant in self._entrants:
+            self.report(variant)
 
     def report(self, variant: Variant, cell: tuple[int, ...] | None = None) -> None:
         """Journal a candidate's estimate, unless it has hardly moved."""

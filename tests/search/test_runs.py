@@ -55,6 +55,9 @@ def test_no_rollout_is_paid_for_twice(run):
 
 def test_an_elite_is_the_best_estimate_in_its_cell(run):
     assert len({tuple(elite.cell) for elite in run.elites}) == len(run.elites)
+    for elite in run.elites:
+        rivals = [c.objective for c in run.candidates.values() if c.cell == elite.cell]
+        assert elite.objective == pytest.approx(max(rivals), abs=0.002)
     assert [elite.objective for elite in run.elites] == pytest.approx(
         sorted((elite.objective for elite in run.elites), reverse=True), abs=0.002
     )
