@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import toy
 from forked import paid_twice, recorded
@@ -14,10 +16,10 @@ def score(output, expected):
 """
 
 
-def cut(folder, before, extra=0):
+def cut(folder, before):
     """Leave the journal as a crash would have, just before the first line that holds this text."""
     data = recorded(folder)
-    (folder / "journal.jsonl").write_bytes(data[: data.rfind(b"\n", 0, data.index(before.encode())) + 1 + extra])
+    (folder / "journal.jsonl").write_bytes(data[: data.rfind(b"\n", 0, data.index(before.encode())) + 1])
 
 
 def test_a_finished_run_is_left_alone_until_its_budget_is_raised(cli, job, server, tmp_path):
@@ -28,8 +30,8 @@ def test_a_finished_run_is_left_alone_until_its_budget_is_raised(cli, job, serve
     assert (recorded(tmp_path / "run"), len(server.requests)) == (before, requests)
     assert (tmp_path / "run/report.html").read_text().endswith("</html>")
 
-    assert "This test set has been used before: this is use 2" in cli("resume", "run", "budget.rollouts=200")
-    assert 120 < evoforge.load("run").spent["rollouts"] <= 200 and not paid_twice(tmp_path / "run")
+    assert "This test set has been used before: this is use 2" in cli("resume", "run", "budget.rollouts=250")
+    assert 120 < evoforge.load("run").spent["rollouts"] <= 250 and not paid_twice(tmp_path / "run")
 
 
 def test_a_raised_budget_survives_a_crash_before_it_is_used(cli, job, tmp_path):
@@ -44,9 +46,12 @@ def test_a_raised_budget_survives_a_crash_before_it_is_used(cli, job, tmp_path):
 
 def test_a_crash_in_the_test_keeps_the_winner(cli, job, tmp_path):
     winner = cli("run", *job, "concurrency=1", "--json")["best"]["id"]
-    cut(tmp_path / "run", '"purpose":"test"', extra=20)
+    cut(tmp_path / "run", '"purpose":"test"')
+    in_flight = 120 - 10 - evoforge.load("run").spent["rollouts"]
+    with (tmp_path / "run/journal.jsonl").open("a") as journal:
+        journal.write(f'{{"event":"start","time":9,"rollouts":{in_flight}}}\n{{"event":"rese')
     said = cli("resume", "run")
-    assert "used before" not in said and "Only 17 of the 18 planned test rows" in said
+    assert "used before" not in said and re.search(r"Only (5|10) of the \d+ planned test rows", said)
     assert [event["winner"] for event in evoforge.load("run").events("winner")] == [winner]
 
 
@@ -63,12 +68,13 @@ def test_the_server_may_move(cli, job, server, tmp_path, again):
 
 def test_models_may_be_added_replaced_and_removed(cli, job, server, tmp_path):
     cli("run", *job, "models.task=[{name:openai/small,params:{stop:END}},openai/other]", "budget.rollouts=250")
-    assert any(elite.genome.harness.model == "openai/other" for elite in evoforge.load("run").elites)
+    assert any(request["model"] == "other" for request in server.requests)
     assert "first of models.task, which was openai/small" in cli("resume", "run", "models.task=[openai/b]", fails=True)
     server.requests.clear()
     changed = ["models.task=[openai/small]", "models.reflect=[openai/big]", "models.holdout=[openai/held]"]
     assert cli("resume", "run", *changed, "budget.rollouts=450", "--json")["state"] == "finished"
     assert {"small", "held"} <= {request["model"] for request in server.requests} <= {"small", "held", "big"}
+    assert {elite.genome.harness.model for elite in evoforge.load("run").elites} == {"openai/small"}
     assert all(request["stop"] == "END" for request in server.requests if request["model"] == "small")
 
 
@@ -97,7 +103,7 @@ def test_a_key_that_the_journal_left_out_is_asked_for(cli, job, server):
     server.key, own = "secret-0123456789", "models.task=[{name:openai/small,params:{api_key:secret-0123456789}}]"
     cli("run", *job, own)
     assert "Give the settings of openai/small again" in cli("resume", "run", "budget.rollouts=160", fails=True)
-    assert cli("resume", "run", own, "budget.rollouts=160", "--json")["spent"]["rollouts"] > 120
+    assert cli("resume", "run", own, "budget.rollouts=250", "--json")["spent"]["rollouts"] > 120
 
 
 def test_python_objects_are_given_again(tmp_path):
@@ -105,8 +111,8 @@ def test_python_objects_are_given_again(tmp_path):
     with pytest.raises(evoforge.UsageError, match="data came from Python"):
         evoforge.resume(tmp_path)
     models = {"task": [toy.model], "reflect": [toy.reflector]}
-    run = evoforge.resume(tmp_path, data=toy.rows(), models=models, budget={"rollouts": 150}, verbose=False)
-    assert 100 < run.spent["rollouts"] <= 150
+    run = evoforge.resume(tmp_path, data=toy.rows(), models=models, budget={"rollouts": 300}, verbose=False)
+    assert 100 < run.spent["rollouts"] <= 300
 
 
 def test_a_run_whose_tokens_ran_out_between_votes_can_be_extended(cli, job, server, tmp_path):

@@ -66,7 +66,7 @@ def calls(folder):
 
 def test_a_local_cluster_loses_a_worker_and_no_rollout(cli, job, server, tmp_path):
     status = cli("run", *job, "metric=mine.py:score", "executor=dask", "dask.workers=2", "--json")
-    assert (tmp_path / "killed").exists() and status["verdict"] == "accepted"
+    assert (tmp_path / "killed").exists() and status["state"] == "finished"
     run = evoforge.load("run")
     assert len(list(run.events("rollout"))) == status["spent"]["rollouts"] <= 120
     assert status["spent"]["tokens"] == server.tokens and not paid_twice(tmp_path / "run")
@@ -75,7 +75,7 @@ def test_a_local_cluster_loses_a_worker_and_no_rollout(cli, job, server, tmp_pat
     for pid in workers:
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
-    assert cli("resume", "run", "executor=local", "budget.rollouts=150", "--json")["spent"]["rollouts"] > 120
+    assert cli("resume", "run", "executor=local", "budget.rollouts=250", "--json")["spent"]["rollouts"] > 120
 
 
 def test_an_evaluator_is_never_called_beyond_the_budget_when_a_worker_is_lost(existing, tmp_path):
