@@ -53,9 +53,8 @@ def main() -> None:
             first, started = first or each, time.perf_counter()
             run_for(size + 1, folder)
             resume, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        print(
-            f"| {run.spent['rollouts']} | {len(run.candidates)} | {each:.2f} | {each / first:.1f}x | {memory} | {resume:.1f} |"
-        )
+        sizes = f"{run.spent['rollouts']} | {len(run.candidates)}"
+        print(f"| {sizes} | {each:.2f} | {each / first:.1f}x | {memory} | {resume:.1f} |")
 
 
 if __name__ == "__main__":
