@@ -1,30 +1,13 @@
-import json
-
 import pytest
 import toy
 from openai_server import OpenAIServer
-
-from evoforge.cli.main import main
 
 KEY = "sk-test-0123456789abcdef"
 
 
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-    def call(*words, fails=False):
-        code = main([str(word) for word in words])
-        out, err = capsys.readouterr()
-        assert bool(code) == fails, err
-        return err if fails else json.loads(out) if "--json" in words else out + err
-
-    return call
-
-
-@pytest.fixture
-def server():
     with OpenAIServer(toy.over_http, key=KEY) as server:
         yield server
 

@@ -1,10 +1,7 @@
-import json
-
 import pytest
 import toy
 from openai_server import OpenAIServer
 
-from evoforge.cli.main import main
 from evoforge.results import Run
 
 
@@ -12,19 +9,6 @@ from evoforge.results import Run
 def brief_reports(monkeypatch):
     """Drawing a report takes longer than one of these runs."""
     monkeypatch.setattr(Run, "report", lambda run: (run.folder / "report.html").write_text("<html></html>"))
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*words, fails=False):
-        code = main([str(word) for word in words])
-        out, err = capsys.readouterr()
-        assert bool(code) == fails, err
-        return err if fails else json.loads(out) if "--json" in words else out + err
-
-    return call
 
 
 @pytest.fixture
