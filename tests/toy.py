@@ -38,7 +38,7 @@ def classify(messages):
 def improve(prompt):
     """Adds a rule for each failure that it is shown."""
     old = re.search(r"```\n(.*?)\n```", prompt, re.DOTALL)[1]
-    rules = [f"For {topic} say {TOPICS[topic]}." for topic in dict.fromkeys(re.findall(r"about (\w+)", prompt))]
+    rules = [f"For {topic} say {TOPICS[topic]}." for topic in dict.fromkeys(re.findall(r"\d about (\w+)", prompt))]
     return "Rules were missing.\n```\n" + "\n".join([old, *(rule for rule in rules if rule not in old)]) + "\n```"
 
 

@@ -77,5 +77,7 @@ def _plan(event: Event) -> str:
     limits = [f"${v:g}" if unit == "usd" else f"{v:g} {unit}" for unit, v in event["budget"].items() if v is not None]
     cost = event["estimated_usd"]
     estimate = "unknown" if cost is None else f"${cost[0]:.2g} to ${cost[1]:.2g}{' (notional)' * event['notional']}"
+    if cost and cost[0] == cost[1]:  # the limit on dollars is the only bound
+        estimate = "at most " + estimate.partition(" to ")[2]
     lines.append(f"Budget: {', '.join(limits)}. Estimated cost: {estimate}.")
     return "\n".join(lines)

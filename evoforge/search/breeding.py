@@ -140,6 +140,10 @@ class Breeder:
         def lead_over(rival: Variant) -> float:
             return max(0.0, state.objective(child) - state.objective(rival)) * state.chance(child, rival) ** 2
 
+        # A cell is worth filling only with something that no other elite matches for less.
+        cheaper = (entry for entry in archive.elites if state.price(entry.variant) < state.price(child))
+        if any(entry.objective >= state.objective(child) - _NEW_CELL for entry in cheaper):
+            return lead_over(leader)
         return max(lead_over(leader), lead_over(holder) / 4 if holder else _NEW_CELL)
 
     def _brief(self, parent: Variant) -> Brief:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
@@ -42,6 +43,7 @@ class Estimates:
         self._priors = Priors(population.ideas)
         self._features = WeakKeyDictionary[Variant, tuple[str, ...]]()  # most drawn genomes are never run
         self._rows: list[tuple[Variant, str, float, float]] = []
+        self._counts = Counter[str]()  # of rollouts, by setup
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
         self._scale = Scale(np.array([0.0, 1.0]))
         self._posterior: Posterior | None = None
@@ -67,6 +69,7 @@ class Estimates:
     def observe(self, variant: Variant, rollout: Rollout) -> None:
         self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
         if self._population.is_fair(variant, rollout.example.id):
+            self._counts[variant.setup] += 1
             self._rows.append((variant, rollout.example.id, rollout.score, rollout.example.weight))
 
     def fit(self) -> None:
@@ -87,7 +90,9 @@ class Estimates:
         return self._scale.mean_score(self.level(variant))
 
     def error(self, variant: Variant) -> float:
-        return self._secant(self.level(variant), self._spread(self.features(variant)))
+        """The standard error. It has a floor, since the model is too sure of a setup that has never yet failed."""
+        least = self.span / (2 * self._counts[variant.setup] + 2)
+        return max(least, self._secant(self.level(variant), self._spread(self.features(variant))))
 
     def gap(self, first: Variant, second: Variant) -> tuple[float, float]:
         """The first's lead in score, and its standard error."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -17,9 +18,6 @@ from evoforge.tasks.protocol import Rollout
 
 CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
 _FINALISTS, _HANDFUL = 4, 10
-_TIED = 0.3  # a finalist with this chance of being better than the leader ties with it
-_HAIR = 0.005  # of the scores' range: a difference that does not count
-_CHEAPER = 2 / 3  # of the best finalist's cost, under which another wins a tie with it
 _CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
 
 Pairs = list[tuple[Rollout, Rollout]]
@@ -40,10 +38,10 @@ class Finals:
         finalists = self._finalists()
         for finalist in finalists[:1]:
             state.population.reached(finalist.id, "final", "it was a finalist")
-        proven = [finalist for finalist in finalists[:_FINALISTS] if self._is_proven(finalist)]
-        if not proven:
+        best = next(filter(self._is_proven, finalists[:_FINALISTS]), None)
+        if best is None:
             return {"winner": seed.id, "challenger": finalists[0].id if finalists else None, "val_gain": None}
-        winner, *tied = self._tied(proven)
+        winner, *tied = islice((v for v in state.ties(best) if v is not seed and self._is_proven(v)), 2)
         rows = state.splits.val[: self._plan.holdout_rows]
         few = rows[: 2 * len(rows) // 3]  # so that three genomes fit in what is kept back for two
         if tied and any(map(_reverses, (await self._held_out(winner, few)).values())):
@@ -73,17 +71,6 @@ class Finals:
             return {**result, "verdict": "rejected_no_fix"}
         gain = self._gain(pairs)
         return {**result, "gain": gain._asdict(), "verdict": own or verdict_for(gain, val_gain)}
-
-    def _tied(self, proven: Sequence[Variant]) -> list[Variant]:
-        """The best, and those that the data cannot tell from it. One that is much cheaper comes first."""
-        state, best = self._state, proven[0]
-
-        def price(variant: Variant) -> float:
-            return state.behaviour(variant)["cost"] or state.behaviour(variant)["tokens"] or 0.0
-
-        hair = _HAIR * state.estimates.span * (not state.task.exact)
-        tied = [other for other in proven if state.chance(other, best, slack=hair) >= _TIED or other is best]
-        return sorted(tied, key=lambda other: price(other) if price(other) < _CHEAPER * price(best) else price(best))
 
     def _is_proven(self, finalist: Variant) -> bool:
         """A handful of val rows can give no confidence. There it is enough to win some row and lose none at all."""

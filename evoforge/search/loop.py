@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from statistics import fmean
@@ -20,11 +21,13 @@ from evoforge.search.plan import Plan
 from evoforge.search.population import Origin, Variant
 from evoforge.search.racing import BLOCK
 from evoforge.search.rollouts import together
-from evoforge.search.state import State
+from evoforge.search.state import CHEAPER, State
 from evoforge.search.trials import Trials
 
 _BREEDING = 0.65  # the share of the search after which it settles its doubts before it makes new children
 _FIRST_FAILURES, _LONGEST_BASELINE = 6, 200
+_GAIN = 0.002  # of the scores' range: the least that counts as a better leader
+_NEARLY = 0.01  # of the same, by which a target may be missed: no estimate ever reaches a perfect score
 _IDLE = 30  # steps in a row that run nothing, after which there is nothing left to try
 _STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress, for each example and at most, that end a search
 
@@ -57,7 +60,8 @@ class Search:
         self._judging = Spend()
         state.journal.listeners.append(self._note_judging)
         self._idle = 0
-        self._record: tuple[float, Variant, int] | None = None  # the rollouts, leader and cells at the last progress
+        # At the last progress: the rollouts spent, the leader, and the lowest price at which its score could be had.
+        self._record: tuple[float, Variant, float] | None = None
         self._stop = ""
 
     async def run(self, identity: Mapping[str, Any]) -> None:
@@ -169,11 +173,13 @@ class Search:
         if left.iterations < 1 and not self.trials.owed:
             return "the iterations are spent"
         score, target = state.estimates.score(leader), state.settings.target
-        if target is not None and score - state.estimates.error(leader) / 2 >= target:
+        slack = 0 if state.task.exact else _NEARLY * state.estimates.span
+        if target is not None and score - state.estimates.error(leader) / 2 >= target - slack:
             return "the target is reached"
-        since, rival, cells = self._record or (0, state.seed, 0)
-        if len(state.archive.elites) > cells or state.chance(leader, rival) > CONFIDENT:
-            self._record = (spent.rollouts, leader, len(state.archive.elites))
+        since, rival, least = self._record or (0, state.seed, math.inf)
+        price = state.price(state.ties(leader)[0])
+        if price < CHEAPER * least or state.chance(leader, rival, -_GAIN * state.estimates.span) > CONFIDENT:
+            self._record = (spent.rollouts, leader, price)
         elif spent.rollouts - since > max(since, min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order)))):
             return "the data can no longer tell candidates apart"
         return "there is nothing new left to try" if self._idle >= _IDLE else ""

@@ -22,6 +22,10 @@ from evoforge.search.rollouts import Rollouts
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 from evoforge.tasks.protocol import Rollout, Task
 
+CHEAPER = 2 / 3  # of another genome's price, under which one is much cheaper
+
+_HAIR = 0.005  # of the scores' range: a difference that does not count
+_TIED = 0.3  # the chance of being no worse from which two genomes tie
 _OUTSIDE_SEARCH = ("holdout", "test")  # purposes whose rollouts no estimate may use
 
 
@@ -92,6 +96,20 @@ class State:
             usages = (r.usage for r in done.values() if self.rollouts.side[r.example.id] != "test")
             self._behaviours[variant.id] = len(done), behaviour(variant.genome, usages)
         return self._behaviours[variant.id][1]
+
+    def price(self, variant: Variant) -> float:
+        """What a rollout costs, or else its tokens. 0 if the task says neither."""
+        return self.behaviour(variant)["cost"] or self.behaviour(variant)["tokens"] or 0.0
+
+    def ties(self, best: Variant) -> list[Variant]:
+        """It and the contenders that are a hair behind, or that the data cannot tell from it. Much cheaper is first."""
+        hair = _HAIR * self.estimates.span * (not self.task.exact)
+        near = (
+            entry.variant for entry in self.archive.contenders if entry.objective >= self.objective(best) - 3 * hair
+        )
+        tied = [best, *(other for other in near if other is not best and self.chance(other, best, hair) >= _TIED)]
+        usual = self.price(best)
+        return sorted(tied, key=lambda other: self.price(other) if self.price(other) < CHEAPER * usual else usual)
 
     def objective(self, variant: Variant) -> float:
         return self.estimates.score(variant) - self.archive.penalty(self.behaviour(variant))

@@ -85,10 +85,11 @@ def test_a_pinned_text_and_gene_never_change():
     assert run.best.genome.harness.demo_selection != "fixed"
 
 
-def test_stops_at_a_target():
-    run = toy.evolve(search={"target": 0.6}, budget={"rollouts": 5000})
+@pytest.mark.parametrize("target", [0.6, 1.0])
+def test_stops_at_a_target(target):
+    run = toy.evolve(search={"target": target}, budget={"rollouts": 5000})
     assert run.last("winner")["stopped"] == "the target is reached"
-    assert run.best.test_score >= 0.6 and run.spent["rollouts"] < 500
+    assert run.best.test_score >= target and run.spent["rollouts"] < 1000
 
 
 def test_sixty_examples_are_enough_and_do_not_use_up_a_large_budget():
@@ -211,3 +212,10 @@ def test_of_agents_that_tie_the_much_cheaper_one_wins(seed):
 
     options = {"search": {"operators": [], "together": False}, "budget": {"iterations": 2}, "seed": seed}
     assert toy.evolve(operators=[lambda scope: TwoChildren()], **options).best.genome.texts["prompt"] == rules
+
+
+def test_a_solved_task_does_not_use_up_a_dollar_limit_on_dearer_agents():
+    run = toy.evolve(budget={"usd": 2})
+    assert run.spent["usd"] < 0.5 and run.best.test_score == 1
+    assert run.best.cost < 1.5 * min(elite.cost for elite in run.elites if elite.score > 0.995)
+    assert all(elite.error > 0.5 / (run.spent["rollouts"] + 1) for elite in run.elites)
