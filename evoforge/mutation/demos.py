@@ -31,8 +31,9 @@ class ChangeDemos(Operator):
         counts = [count for count in genes.get("demo_count", [harness.demo_count]) if count]
         self._made.add(brief.parent.id)
         usual = harness.demo_count or _FIRST_COUNT
+        # Near counts come first, and fewer before more, since demos are most of what a rollout costs.
         weights = {
-            (way, count): min(count / usual, usual / count) ** 3 * (8 if way == harness.demo_selection else 1)
+            (way, count): min((count / usual) ** 2, (usual / count) ** 4) * (8 if way == harness.demo_selection else 1)
             for way in ways
             for count in counts
             if way == "fixed" or self._retrieving(brief, way, count).id not in self._made

@@ -159,6 +159,14 @@ class Search:
             self._idle = 0 if state.budget.spent.rollouts > before else self._idle + 1
             await asyncio.sleep(0)
 
+    def _at_target(self) -> bool:
+        state, estimates = self.state, self.state.estimates
+        if state.settings.target is None:
+            return False
+        enough = state.settings.target - (0 if state.task.exact else _NEARLY * estimates.span)
+        rivals = (entry.variant for entry in state.archive.contenders)
+        return any(estimates.score(rival) - estimates.error(rival) / 2 >= enough for rival in rivals)
+
     def _stopping(self) -> bool:
         self._stop = self._stop or self._reason_to_stop()
         return bool(self._stop)
@@ -172,9 +180,7 @@ class Search:
             return "the budget is spent"
         if left.iterations < 1 and not self.trials.owed:
             return "the iterations are spent"
-        score, target = state.estimates.score(leader), state.settings.target
-        slack = 0 if state.task.exact else _NEARLY * state.estimates.span
-        if target is not None and score - state.estimates.error(leader) / 2 >= target - slack:
+        if self._at_target():
             return "the target is reached"
         since, rival, least = self._record or (0, state.seed, math.inf)
         price = state.price(state.ties(leader)[0])

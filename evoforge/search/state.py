@@ -111,6 +111,12 @@ class State:
         usual = self.price(best)
         return sorted(tied, key=lambda other: self.price(other) if self.price(other) < CHEAPER * usual else usual)
 
+    def could_win(self, rivals: Sequence[Variant]) -> list[Variant]:
+        """Less those that are much dearer than one that ties with the leader, and unlikely to break that tie."""
+        thrifty, clear = self.ties(self.archive.leader)[0], 3 * _HAIR * self.estimates.span
+        dear = self.price(thrifty) / CHEAPER
+        return [v for v in rivals if self.price(v) <= dear or self.chance(v, thrifty, -clear) >= _TIED] or [thrifty]
+
     def objective(self, variant: Variant) -> float:
         return self.estimates.score(variant) - self.archive.penalty(self.behaviour(variant))
 

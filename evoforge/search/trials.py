@@ -117,7 +117,8 @@ class Trials:
         return [(variant.genome, example) for variant in (state.seed, leader) for example in examples]
 
     def _draws(self) -> list[Job]:
-        state, bases, jobs = self._state, self.assembler.bases(), list[Job]()
+        state, jobs = self._state, list[Job]()
+        bases = state.could_win(self.assembler.bases())
         pairs = max(_PAIRS, min(_MOST_PAIRS, int(state.budget.spent.rollouts) // 300))  # so that refits stay rare
         drawn = [pair for _ in range(pairs) if (pair := self._pair(bases))]
         examples = self._examples(len(drawn) * _EXAMPLES) if drawn else []

@@ -65,10 +65,11 @@ def test_reflection_and_crossover_can_be_switched_off():
 @pytest.mark.parametrize("on", [True, False])
 def test_parents_come_from_the_whole_archive(on):
     leader, led = None, []
-    for event in toy.evolve(search={"archive": on}).events("archive", "candidate"):
+    runs = [toy.evolve(search={"archive": on}, seed=seed) for seed in range(4)]
+    for event in (event for run in runs for event in run.events("archive", "candidate")):
         if event["event"] == "archive":
             leader = event["elites"][0]
-        elif event["parents"]:
+        elif event["parents"] and event["operator"] != "assemble":
             led.append(event["parents"][0] == leader)
     assert all(led) != on
 
