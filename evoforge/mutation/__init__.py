@@ -6,8 +6,8 @@ from evoforge.errors import UsageError
 from evoforge.mutation.crossover import Crossover
 from evoforge.mutation.demos import ChangeDemos
 from evoforge.mutation.describe import DescribeTools
-from evoforge.mutation.harness import DEMO_GENES, ChangeHarness
-from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
+from evoforge.mutation.harness import ChangeHarness
+from evoforge.mutation.protocol import DEMO_GENES, Brief, Operator, Proposal, Scope
 from evoforge.mutation.prune import Prune
 from evoforge.mutation.reflect import Reflect
 from evoforge.mutation.rewrite import DIRECTIONS, Rewrite

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from evoforge.genome import apply_edits, edits_between
-from evoforge.mutation.harness import DEMO_GENES
-from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
+from evoforge.mutation.protocol import DEMO_GENES, Brief, Operator, Proposal, Scope
 
 
 class Crossover(Operator):

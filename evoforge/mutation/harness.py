@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
-
-DEMO_GENES = ("demo_count", "demo_selection")
+from evoforge.mutation.protocol import DEMO_GENES, Brief, Operator, Proposal, Scope
 
 
 class ChangeHarness(Operator):

@@ -14,7 +14,7 @@ from evoforge.genome import GENES, Edit, Genome
 from evoforge.models import Gateway, Usage
 from evoforge.tasks.protocol import Rollout, Task
 
-_DEMO_GENES = ("demo_count", "demo_selection")
+DEMO_GENES = ("demo_count", "demo_selection")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Scope:
     def pinning(cls, task: Task, gateway: Gateway, train: Sequence[Example], pins: Sequence[str]) -> Scope:
         """A pin is a text, a gene, a pattern such as `tool:search*`, or one of `harness`, `demos`, `texts`, `tools`."""
         names = list(task.seed.texts)
-        groups = {"harness": GENES, "demos": _DEMO_GENES, "texts": names, "tools": fnmatch.filter(names, "tool:*")}
+        groups = {"harness": GENES, "demos": DEMO_GENES, "texts": names, "tools": fnmatch.filter(names, "tool:*")}
         pinned: set[str] = set()
         for pin in pins:
             found = [pin] if pin in names else groups.get(pin) or fnmatch.filter([*names, *GENES], pin)

@@ -77,9 +77,11 @@ class Finals:
         state = self._state
         if state.beats_seed(finalist) >= CONFIDENT:
             return True
+        if len(state.splits.val) > _HANDFUL or state.archive_settings.objective != "metric":
+            return False
         val, train = (self._both_ran(finalist, rows) for rows in (state.splits.val, state.splits.train))
-        handful = len(val) == len(state.splits.val) <= _HANDFUL and state.archive_settings.objective == "metric"
-        return handful and any(b.score > a.score for a, b in val) and all(b.score >= a.score for a, b in val + train)
+        whole = len(val) == len(state.splits.val)
+        return whole and any(b.score > a.score for a, b in val) and all(b.score >= a.score for a, b in val + train)
 
     def _both_ran(self, winner: Variant, rows: Sequence[Example]) -> Pairs:
         theirs, mine = (self._state.rollouts.of(variant.genome) for variant in (self._state.seed, winner))
