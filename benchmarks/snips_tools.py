@@ -11,45 +11,7 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-import httpx
-
 import evoforge
-
-ADDRESS = (
-    "https://raw.githubusercontent.com/sonos/nlu-benchmark/b86ac7f1577868c42158d0dec77db50956046696/"
-    "2017-06-custom-intent-engines"
-)
-PROMPT = "Call the one tool that serves the request. Copy each argument from the request, and leave out the others."
-DESCRIPTIONS = {
-    "AddToPlaylist": "Add music to a playlist.",
-    "BookRestaurant": "Book a table at a restaurant.",
-    "GetWeather": "Get the weather forecast.",
-    "PlayMusic": "Play music.",
-    "RateBook": "Give a book a rating.",
-    "SearchCreativeWork": "Find a creative work, such as a book, show, game or song.",
-    "SearchScreeningEvent": "Find when and where a film is showing.",
-}
-
-
-def read(folder, intent, name):
-    content = (
-        (folder / name).read_bytes() if folder else httpx.get(f"{ADDRESS}/{intent}/{name}").raise_for_status().content
-    )
-    rows = []
-    for utterance in json.loads(content.decode(errors="ignore"))[intent]:  # one file holds encoded surrogates
-        slots = {part["entity"]: part["text"].strip() for part in utterance["data"] if "entity" in part}
-        text = "".join(part["text"] for part in utterance["data"]).strip()
-        rows.append({"input": text, "expected": {"name": intent, "arguments": slots}})
-    return rows
-
-
-def tool(intent, rows):
-    slots = sorted({slot for row in rows for slot in row["expected"]["arguments"]})
-    parameters = {"type": "object", "properties": {slot: {"type": "string"} for slot in slots}}
-    return {
-        "type": "function",
-        "function": {"name": intent, "description": DESCRIPTIONS[intent], "parameters": parameters},
-    }
 
 
 def on_test(run, candidate):
@@ -78,14 +40,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
-    train = {intent: read(args.data, intent, f"train_{intent}_full.json") for intent in DESCRIPTIONS}
-    test = [row for intent in DESCRIPTIONS for row in read(args.data, intent, f"validate_{intent}.json")]
     only = {"pin": ["prompt", "harness"], "operators": ["describe"]} if args.only_descriptions else {}
     run = evoforge.evolve(
-        PROMPT,
-        {"train": [row for rows in train.values() for row in rows], "test": test},
-        tools=[tool(intent, rows) for intent, rows in train.items()],
-        metric="tool_call",
+        **evoforge.datasets.load("snips_tools", folder=args.data).save(),
         harness={"max_tokens": 96},  # room for the longest call, and no more time than that for rambling
         models={"task": [args.model], "reflect": [args.reflect or args.model]},
         budget={"rollouts": args.rollouts},

@@ -36,6 +36,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that reading a run does not wait for the search's libraries.
+_MODULES = ("datasets", "dspy")
 _HOMES = {
     "api.evolve": ("aevolve", "evolve"),
     "api.improve": ("aimprove", "improve"),
@@ -48,10 +49,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    home = "dspy" if name == "dspy" else next((home for home, names in _HOMES.items() if name in names), None)
+    home = name if name in _MODULES else next((home for home, names in _HOMES.items() if name in names), None)
     if home is None:
         raise AttributeError(f"module 'evoforge' has no attribute {name!r}")
     state = random.getstate()  # importing rich draws from the global generator, which the user may have seeded
     module = import_module(f"evoforge.{home}")
     random.setstate(state)
-    return module if name == "dspy" else getattr(module, name)
+    return module if name in _MODULES else getattr(module, name)

@@ -12,9 +12,8 @@ from evoforge.api.settings import read_group
 from evoforge.data import DataSettings, Splits, load_splits
 from evoforge.data.paths import lasting_path
 from evoforge.data.rows import wrap_rows
+from evoforge.data.settings import SOURCES
 from evoforge.errors import UsageError
-
-_SOURCES = ("path", "train", "val", "test")
 
 
 def read_prompt(path: os.PathLike[str], kind: str = "prompt") -> str:
@@ -40,7 +39,7 @@ def read_splits(data: Any, prompt: str, *, opaque: bool) -> Splits:
         return data
     settings = _data_settings(data)
     if opaque and settings.input is None and settings.group is None and settings.weight is None:
-        given = {side: getattr(settings, side) for side in _SOURCES}
+        given = {side: getattr(settings, side) for side in SOURCES}
         rows: dict[str, Any] = {
             side: wrap_rows(x) for side, x in given.items() if not isinstance(x, str | os.PathLike | None)
         }
@@ -51,9 +50,9 @@ def read_splits(data: Any, prompt: str, *, opaque: bool) -> Splits:
 def data_config(data: Any) -> dict[str, Any] | None:
     """The data settings with absolute paths, or None if the examples came from memory."""
     settings = {} if isinstance(data, Splits) else dict(vars(_data_settings(data)))
-    if not settings or not all(isinstance(settings[side], str | os.PathLike | None) for side in _SOURCES):
+    if not settings or not all(isinstance(settings[side], str | os.PathLike | None) for side in SOURCES):
         return None
-    return settings | {side: lasting_path(settings[side]) for side in _SOURCES if settings[side]}
+    return settings | {side: lasting_path(settings[side]) for side in SOURCES if settings[side]}
 
 
 def reference(function: Any) -> str | None:

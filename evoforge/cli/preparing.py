@@ -18,8 +18,9 @@ from evoforge.api.inputs import read_prompt
 from evoforge.api.settings import Settings
 from evoforge.cli.common import add_overrides, emit
 from evoforge.cli.compose import compose
-from evoforge.cli.config import NO_PROMPT, evolve_arguments, packaged_path
+from evoforge.cli.config import DEFAULT_METRIC, NO_PROMPT, evolve_arguments, names_examples
 from evoforge.data import DataSettings, Example, Splits, as_text, load_splits, read_examples, split
+from evoforge.data.paths import packaged_path
 from evoforge.errors import UsageError
 from evoforge.journal import Journal
 from evoforge.models import Budget, Gateway, Limits, ModelSettings
@@ -48,19 +49,19 @@ def init(args: Namespace) -> None:
     for key, question in _QUESTIONS.items():
         if sys.stdin.isatty() and not args.overrides and (answer := input(f"{question}: ").strip()):
             OmegaConf.update(config, key, [answer] if key == "models.task" else answer)
-    found = "to fill in"
-    if config.data.path is None and config.data.train is None:
-        config.data.path, config.prompt = "examples.csv", config.prompt or "prompt.md"
-        config.models.task = config.models.task or ["openai/gpt-4o-mini"]
-    else:
-        config.models.task = config.models.task or ["openai/gpt-4o-mini"] * (config.evaluator is None)
-        arguments = evolve_arguments(config)
-        splits = load_splits(DataSettings(**arguments["data"]), _prompt(config.prompt))
+    if not config.models.task and config.evaluator is None:
+        config.models.task = ["openai/gpt-4o-mini"]
+    if names_examples(config):
+        splits = load_splits(DataSettings(**evolve_arguments(config)["data"]), _prompt(config.prompt))
         found = f"for {len(splits.train)} train, {len(splits.val)} val and {len(splits.test)} test examples"
+    else:
+        config.data.path, config.prompt, found = "examples.csv", config.prompt or "prompt.md", "to fill in"
+    if config.dataset.name is None:  # written even if it is the default, since it is the first thing to change
+        config.metric = config.metric or DEFAULT_METRIC
     given: Any = OmegaConf.to_container(config)
     if ModelSettings(**given["models"]).holds_a_key():
         raise UsageError("A key does not belong in a config. Name its environment variable with api_key_env instead.")
-    changed = {"metric": config.metric} | _changed(given, OmegaConf.to_container(compose([], None)))
+    changed = _changed(given, OmegaConf.to_container(compose([], None)))
     command = f"evoforge run experiment={args.name}" + (f" --config-dir {args.config_dir}" if args.config_dir else "")
     path.parent.mkdir(parents=True, exist_ok=True)
     body = yaml.safe_dump(changed, sort_keys=False, allow_unicode=True)
@@ -76,8 +77,10 @@ def data_arguments(parser: ArgumentParser) -> None:
 
 def data(args: Namespace) -> None:
     config: Any = OmegaConf.to_container(compose(args.overrides, args.config_dir), resolve=True)
+    if config["dataset"]["name"]:
+        raise UsageError("`evoforge data` reads only FILE. Leave out the task= or dataset.name= that names a set.")
     settings, prompt = DataSettings(**config["data"]), _prompt(config["prompt"])
-    examples = read_examples(packaged_path(args.file), settings, prompt)
+    examples = read_examples(args.file, settings, prompt)
     if args.preview:
         messages = _preview(examples, prompt, config)
         emit(args, messages, "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages))
@@ -102,8 +105,8 @@ def _preview(examples: list[Example], prompt: str, config: dict[str, Any]) -> li
     """The seed's request for the first example. No model is called, so any function will do as one."""
     budget = Budget(Limits(), Journal())
     gateway = Gateway(ModelSettings(task=[str], reflect=[str]), budget)
-    options = {name: config[name] for name in ("metric", "tools", "agent", "sandbox", "judge")}
-    answering = Answering(harness={**config["harness"], "model": None}, **options)
+    options = {name: config[name] for name in ("tools", "agent", "sandbox", "judge")}
+    answering = Answering(config["metric"] or DEFAULT_METRIC, {**config["harness"], "model": None}, **options)
     with ExitStack() as servers:
         task: Any = answering.job(prompt, Splits(examples), Settings(), servers).make_task(gateway, budget)
         return list(gateway.as_sent(gateway.task[0], task.answerer.request(task.seed, examples[0])).messages)

@@ -19,7 +19,7 @@ from evoforge.api.evolve import evolve
 from evoforge.api.resume import resume as resume_run
 from evoforge.cli.common import add_overrides, emit
 from evoforge.cli.compose import changes, compose, launch_sweep, swept_keys
-from evoforge.cli.config import evolve_arguments
+from evoforge.cli.config import evolve_arguments, read_response_format
 from evoforge.data.paths import packaged_path
 from evoforge.errors import EvoforgeError, UsageError
 from evoforge.genome import digest
@@ -58,8 +58,12 @@ def resume_arguments(parser: ArgumentParser) -> None:
 
 def resume(args: Namespace) -> None:
     given = changes(args.overrides)
+    if "dataset" in given:
+        raise UsageError("A run that has begun keeps its examples. Leave out dataset.*, or start a new run.")
     if given.get("prompt"):
         given["prompt"] = packaged_path(given["prompt"])
+    if "response_format" in given:
+        given["response_format"] = read_response_format(given["response_format"])
     _show(args, resume_run(args.run, **given))
 
 

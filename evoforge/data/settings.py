@@ -7,6 +7,8 @@ from typing import Any
 
 from evoforge.errors import UsageError
 
+SOURCES = ("path", "train", "val", "test")
+
 
 @dataclass
 class DataSettings:

@@ -1,0 +1,4 @@
+# @package _global_
+# Grade-school maths problems.
+dataset:
+  name: gsm8k
