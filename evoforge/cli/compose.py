@@ -32,7 +32,9 @@ def compose(
 ) -> DictConfig:
     """The config that the overrides describe. The user's folder of configs comes before the packaged one."""
     with _hydra(folder, schema) as hydra:
-        config = hydra.compose_config("config", _spelt(overrides), RunMode.MULTIRUN if sweep else RunMode.RUN)
+        config = hydra.compose_config(
+            _primary(hydra, overrides), _spelt(overrides), RunMode.MULTIRUN if sweep else RunMode.RUN
+        )
     with open_dict(config):
         del config["hydra"]
     return config
@@ -69,9 +71,8 @@ def launch_sweep(
     quoted = str(scratch).replace("\\", "/").replace("'", "\\'")
     try:
         with _hydra(folder, RunConfig) as hydra:
-            batches = hydra.multirun(
-                "config", job, [*_spelt(overrides), f"hydra.sweep.dir='{quoted}'"], with_log_configuration=False
-            )
+            spelt = [*_spelt(overrides), f"hydra.sweep.dir='{quoted}'"]
+            batches = hydra.multirun(_primary(hydra, overrides), job, spelt, with_log_configuration=False)
     finally:
         for path in [scratch / "multirun.yaml", *scratch.glob(".submitit/**/*.pkl")]:
             path.unlink(missing_ok=True)  # these repeat the command line, which may hold a key
@@ -96,6 +97,24 @@ def _hydra(folder: Path | None, schema: type[SharedConfig]) -> Iterator[Hydra]:
         GlobalHydra.instance().clear()
 
 
+def _primary(hydra: Hydra, overrides: Sequence[str]) -> str:
+    """The name of the config to start from, in which a group that the command line chooses follows the experiment.
+
+    Later entries win, so `experiment=mine models=smollm2` would otherwise keep the experiment's own models.
+    """
+    source = next(source for source in hydra.config_loader.get_sources() if source.is_config("config"))
+    config: Any = OmegaConf.to_container(source.load_config("config").config)
+    chosen = {override.partition("=")[0] for override in overrides} - {"experiment"}
+    defaults, last = config.get("defaults", []), {"experiment": None}
+    if last in defaults:  # a user's own config.yaml may have no such entry
+        for entry in defaults[: defaults.index(last)]:
+            if isinstance(entry, dict) and chosen & entry.keys():
+                defaults.remove(entry)
+                defaults.insert(defaults.index(last) + 1, entry)
+    ConfigStore.instance().store("_config_", config)
+    return "_config_"
+
+
 def _spelt(overrides: Sequence[str]) -> list[str]:
     """Spare the user Hydra's `+` for keys that have no default, and its quotes around a plain path or name."""
     spelt = []
@@ -103,7 +122,7 @@ def _spelt(overrides: Sequence[str]) -> list[str]:
         key, _, value = override.partition("=")
         if "=" not in override and not key.startswith("~"):
             raise UsageError(f"{override!r} is not a setting. Write KEY=VALUE, such as data.path={override}.")
-        if re.search(r"[^\x00-\x7f]|[()=&#;]", value) and not re.search(r"""[][{}'",\\]|^\w+\(.*\)$""", value):
+        if re.search(r"[^\x00-\x7f]|[()=&#;~!^<>`]", value) and not re.search(r"""[][{}'",\\]|^\w+\(.*\)$""", value):
             value = f"'{value}'"
         spelt.append(override if key.startswith("~") else f"{'++' * key.startswith(_OPEN_GROUPS)}{key}={value}")
     return spelt

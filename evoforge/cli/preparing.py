@@ -45,7 +45,8 @@ def init(args: Namespace) -> None:
     path = (args.config_dir or Path("configs")) / "experiment" / f"{args.name}.yaml"
     if path.exists():
         raise UsageError(f"{path} exists already. Choose another --name.")
-    config = compose(args.overrides, None)
+    folder = args.config_dir if args.config_dir and args.config_dir.exists() else None
+    config = compose(args.overrides, folder)
     for key, question in _QUESTIONS.items():
         if sys.stdin.isatty() and not args.overrides and (answer := input(f"{question}: ").strip()):
             OmegaConf.update(config, key, [answer] if key == "models.task" else answer)
@@ -61,7 +62,7 @@ def init(args: Namespace) -> None:
     given: Any = OmegaConf.to_container(config)
     if ModelSettings(**given["models"]).holds_a_key():
         raise UsageError("A key does not belong in a config. Name its environment variable with api_key_env instead.")
-    changed = _changed(given, OmegaConf.to_container(compose([], None)))
+    changed = _changed(given, OmegaConf.to_container(compose([], folder)))
     command = f"evoforge run experiment={args.name}" + (f" --config-dir {args.config_dir}" if args.config_dir else "")
     path.parent.mkdir(parents=True, exist_ok=True)
     body = yaml.safe_dump(changed, sort_keys=False, allow_unicode=True)

@@ -2,6 +2,9 @@ import pytest
 import toy
 from openai_server import OpenAIServer
 
+import evoforge
+from evoforge.cli.compose import compose
+
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -45,6 +48,32 @@ def test_init_writes_an_experiment_that_runs(cli, job, tmp_path):
     [journal] = tmp_path.glob("archives/*/journal.jsonl")
     assert toy.PROMPT in journal.read_text() and "SmolLM2" not in journal.read_text()
     assert "exists already" in cli("init", "--name", "quickstart", fails=True)
+
+
+def test_a_group_on_the_command_line_wins_over_the_experiment(cli, job, server, tmp_path):
+    (tmp_path / "own/models").mkdir(parents=True)
+    (tmp_path / "own/models/other.yaml").write_text("task: [openai/gpt-4o]")
+    (tmp_path / "own/search").mkdir()
+    (tmp_path / "own/search/still.yaml").write_text("pin: [prompt]")
+    assert "- prompt" in cli("init", *job, "search=still", "--config-dir", "own")
+    for words in ([], ["-m"]):
+        cli("run", "experiment=mine", "models=other", "--config-dir", "own", *words)
+    assert {request["model"] for request in server.requests} == {"gpt-4o"}
+    assert compose(["experiment=smoke"], None).budget.rollouts == 100
+    assert compose(["experiment=smoke", "budget=long"], None).budget.rollouts == 10_000
+    assert compose(["experiment=smoke", "budget.rollouts=7", "budget=long"], None).budget.rollouts == 7
+
+
+def test_resume_reads_the_response_format_from_its_file(cli, job, server, tmp_path):
+    (tmp_path / "form.json").write_text('{"type": "text"}')
+    cli("run", *job, "response_format=form.json", "out=run")
+    cli("resume", "run", "response_format=form.json", "budget.rollouts=200")
+    assert evoforge.load("run").config["response_format"] == {"type": "text"}
+
+
+@pytest.mark.parametrize("path", ["~/rows.csv", "new!/a^b.csv", "R&D (2)/rows.csv"])
+def test_a_plain_path_needs_no_quotes(path):
+    assert compose([f"data.path={path}"], None).data.path == path
 
 
 def test_prompt_text_never_passes_through_hydra(cli, job, server, tmp_path):
