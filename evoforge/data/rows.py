@@ -18,8 +18,10 @@ def wrap_rows(rows: Any, seen: Counter[str] | None = None) -> list[Example]:
     """Wrap a list, a data frame or a GEPA data loader. `seen` keeps ids unique across several calls."""
     if hasattr(rows, "all_ids"):
         rows = rows.fetch(rows.all_ids())
-    elif hasattr(rows, "to_dict"):
+    elif hasattr(rows, "iloc") and hasattr(rows, "columns"):  # pandas; other tables' `to_dict` gives columns
         rows = rows.to_dict("records")
+    elif hasattr(rows, "to_dicts"):  # polars
+        rows = rows.to_dicts()
     seen = Counter() if seen is None else seen
     examples = []
     for row in rows:

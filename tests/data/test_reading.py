@@ -6,6 +6,7 @@ import pytest
 
 from evoforge.data import DataSettings, as_text, read_examples, sources
 from evoforge.data.paths import lasting_path, packaged_path
+from evoforge.data.rows import wrap_rows
 from evoforge.errors import UsageError
 
 PAIRS = [("Hello, world", "007"), ('a "b"\nc', "1.50"), ("${oc.env:KEY} {x}", "NA"), ("é; ü", "no")]
@@ -194,3 +195,11 @@ def test_a_packaged_file_keeps_a_name_that_holds_on_any_machine(tmp_path):
     assert lasting_path(packaged_path(name)) == name
     assert read_examples(name) == read_examples(packaged_path(name))
     assert lasting_path(tmp_path / "own.csv") == str(tmp_path / "own.csv")
+
+
+def test_a_table_whose_to_dict_gives_columns_is_wrapped_by_row():
+    class HubDataset(list):
+        def to_dict(self, batch_size=None):
+            return {name: [record[name] for record in self] for name in self[0]}
+
+    assert [example.row for example in wrap_rows(HubDataset(RECORDS))] == RECORDS
