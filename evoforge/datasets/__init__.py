@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from evoforge.datasets import loaders
@@ -27,4 +28,5 @@ def load(name: str, subset: str | None = None, folder: str | os.PathLike[str] | 
     if subset is not None and name not in _WITH_SUBSETS:
         raise UsageError(f"{name} has no subsets. Leave out dataset.subset.")
     originals = Originals(None if folder is None else Path(folder).expanduser())
-    return _LOADERS[name](originals) if subset is None else _LOADERS[name](originals, subset)
+    subsets = [] if subset is None else [subset]
+    return replace(_LOADERS[name](originals, *subsets), name="-".join([name, *subsets]))

@@ -22,6 +22,7 @@ class Dataset:
         test: The published test rows. Where there are none, the test is carved from `train`.
         tools: The definitions of the tools that every row shares.
         metric: The name of the built-in metric that scores it.
+        name: Begins the name of its folder in the cache, by which a sweep's report tells sets apart.
     """
 
     prompt: str
@@ -29,6 +30,7 @@ class Dataset:
     test: Rows = ()
     tools: Rows = ()
     metric: str = "exact"
+    name: str = "set"
 
     def save(self) -> dict[str, Any]:
         """Write it to the cache, and return the arguments of `evolve` that run it.
@@ -38,7 +40,7 @@ class Dataset:
         parts = {"prompt.md": self.prompt, "tools.json": json.dumps(self.tools) if self.tools else ""}
         for side, rows in (("train", self.train), ("test", self.test)):
             parts[f"{side}.jsonl"] = "".join(json.dumps(row) + "\n" for row in rows)
-        folder = cache_folder() / "prepared" / digest(parts)
+        folder = cache_folder() / "prepared" / f"{self.name}-{digest(parts)}"
         paths = {Path(name).stem: folder / name for name, text in parts.items() if text}
         for path in paths.values():
             write_whole(path, parts[path.name].encode())

@@ -45,7 +45,8 @@ Labelled = Iterable[tuple[str, str]]
 
 def snips(originals: Originals) -> Dataset:
     calls = snips_tools(originals)
-    return _intents(*([(r["input"], r["expected"]["name"]) for r in rows] for rows in (calls.train, calls.test)))
+    train, test = ([(row["input"], row["expected"]["name"]) for row in rows] for rows in (calls.train, calls.test))
+    return _intents(train, test)
 
 
 def snips_tools(originals: Originals) -> Dataset:
@@ -58,13 +59,13 @@ def snips_tools(originals: Originals) -> Dataset:
             said = "".join(span["text"] for span in spans).strip()
             yield {"input": said, "expected": {"name": intent, "arguments": slots}}
 
-    train, test, tools = [], [], []
+    train, tools = [], []
     for intent, description in _SNIPS.items():
         train += (own := list(rows(intent, f"train_{intent}_full.json")))
-        test += rows(intent, f"validate_{intent}.json")
         slots = sorted({slot for row in own for slot in row["expected"]["arguments"]})
         parameters = {"type": "object", "properties": {slot: {"type": "string"} for slot in slots}}
         tools.append({"name": intent, "description": description, "parameters": parameters})
+    test = [row for intent in _SNIPS for row in rows(intent, f"validate_{intent}.json")]
     prompt = "Call the one tool that serves the request. Copy each argument from the request, and leave out the others."
     return Dataset(prompt, train, test, tools, metric="tool_call")
 
@@ -117,12 +118,12 @@ def bfcl(originals: Originals) -> Dataset:
 
 
 def _intents(train: Labelled, test: Labelled, only: Collection[str] | None = None) -> Dataset:
-    sides = [
-        [{"input": text, "expected": label} for text, label in side if not only or label in only]
-        for side in (train, test)
-    ]
-    labels = ", ".join(sorted({row["expected"] for row in sides[0]}))
-    return Dataset(f"Classify the request as one of: {labels}. Answer with the label only.", *sides)
+    def rows(side: Labelled) -> list[dict[str, str]]:
+        return [{"input": text, "expected": label} for text, label in side if not only or label in only]
+
+    kept = rows(train)
+    labels = ", ".join(sorted({row["expected"] for row in kept}))
+    return Dataset(f"Classify the request as one of: {labels}. Answer with the label only.", kept, rows(test))
 
 
 def _lines(content: bytes) -> list[Any]:

@@ -52,6 +52,8 @@ class Sweep(Queryable):
         }
         keys = dict.fromkeys(key for config in configs.values() for key in config)
         varied = [key for key in keys if len({config.get(key) for config in configs.values()}) > 1]
+        for key in varied:
+            _shorten_paths(key, [config for config in configs.values() if os.path.isabs(config.get(key, ""))])
         groups: dict[str, dict[str, Run]] = defaultdict(dict)
         for name, config in configs.items():
             if self.runs[name].state == "finished":
@@ -117,6 +119,13 @@ class Sweep(Queryable):
 
     def _named_runs(self) -> Mapping[str, Run]:
         return self.runs
+
+
+def _shorten_paths(key: str, configs: list[dict[str, str]]) -> None:
+    """Leave out the folder that this key's paths share, which would crowd what differs out of a plot's labels."""
+    folders = [os.path.dirname(config[key]) for config in configs]
+    for config in configs:
+        config[key] = config[key].removeprefix(os.path.commonpath(folders) + os.sep)
 
 
 def csv_beside(report: Path) -> Path:

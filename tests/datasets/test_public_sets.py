@@ -157,6 +157,7 @@ def test_init_sweeps_and_resume(cli, model, site):
     assert "60 test" in cli("init", "task=gsm8k", f"dataset.folder={site.folder}", *model.job)
     jobs = cli("run", "-m", "experiment=mine", "dataset.name=gsm8k,snips_tools", "out=sweep", "--json")
     assert list(map(scores, jobs)) == [{1}, {1}] and not site.asked
+    assert next(iter(evoforge.load_sweep("sweep").settings)).count("data.train=gsm8k-") == 1
     assert cli("resume", jobs[1]["out"], "budget.rollouts=200", "--json")["state"] == "finished"
     assert "keeps its examples" in cli("resume", jobs[1]["out"], "dataset.name=snips", fails=True)
 
