@@ -10,7 +10,7 @@ from evoforge.api.evolve import evolve
 from evoforge.api.settings import read_group
 from evoforge.errors import UsageError
 from evoforge.models import ModelSettings
-from evoforge.models.settings import ROLES
+from evoforge.models.settings import ROLES, listed
 from evoforge.results import Run, load
 
 
@@ -32,7 +32,7 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
         _check_nothing_withheld((run.last("plan") or run.start).get("withheld", ()), arguments["models"], given)
     if "data" not in arguments:
         raise UsageError("This run was started from Python, on a task of its own. Repeat that call to go on with it.")
-    entries = [entry for role in ROLES for entry in _listed(arguments["models"][role])]
+    entries = [entry for role in ROLES for entry in listed(arguments["models"][role])]
     lost = [name for name in ("data", "metric", "tools", "evaluator") if arguments.get(name, "") is None]
     lost += ["models"] * any(
         isinstance(entry, Mapping) and not callable(entry.get("function", len)) for entry in entries
@@ -58,15 +58,15 @@ def _models(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
         if isinstance(entry, Mapping) and _name(entry) not in _with_settings(changes)
     }
     if "reflect" not in changes and stored["reflect"] == stored["task"][:1]:  # as it is when left unset
-        models["reflect"] = [_name(entry) or entry for entry in _listed(models["task"])[:1]]
+        models["reflect"] = [_name(entry) or entry for entry in listed(models["task"])[:1]]
     for role in ROLES:
-        entries = _listed(models[role]) if role in changes else [_name(entry) or entry for entry in models[role]]
+        entries = listed(models[role]) if role in changes else [_name(entry) or entry for entry in models[role]]
         models[role] = [own.get(entry, entry) if isinstance(entry, str) else entry for entry in entries]
     return models
 
 
 def _check_nothing_withheld(withheld: Sequence[str], models: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
-    needed = {"api_base", *(_name(entry) for role in ROLES for entry in _listed(models[role]))}
+    needed = {"api_base", *(_name(entry) for role in ROLES for entry in listed(models[role]))}
     for name in withheld:
         if name in needed and name not in (*changes, *_with_settings(changes)):
             what = "models.api_base" if name == "api_base" else f"the settings of {name}"
@@ -77,7 +77,7 @@ def _check_nothing_withheld(withheld: Sequence[str], models: Mapping[str, Any], 
 
 
 def _with_settings(models: Mapping[str, Any]) -> list[str | None]:
-    return [_name(entry) for role in ROLES for entry in _listed(models.get(role)) if not isinstance(entry, str)]
+    return [_name(entry) for role in ROLES for entry in listed(models.get(role)) if not isinstance(entry, str)]
 
 
 def _name(entry: Any) -> str | None:
@@ -86,7 +86,3 @@ def _name(entry: Any) -> str | None:
     if callable(entry):
         return ModelSettings(task=[entry]).resolve()[0]["task"][0]
     return entry.get("name") if isinstance(entry, Mapping) else getattr(entry, "name", None)
-
-
-def _listed(entries: Any) -> list[Any]:
-    return list(entries) if isinstance(entries, list | tuple) else [] if entries is None else [entries]

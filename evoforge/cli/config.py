@@ -16,7 +16,7 @@ from evoforge.data.paths import PACKAGED, packaged_path
 from evoforge.data.settings import SOURCES
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
-from evoforge.models.settings import ROLES
+from evoforge.models.settings import ROLES, listed
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 from evoforge.tasks.agent import AgentSettings
 from evoforge.tasks.sandbox import Sandbox
@@ -91,7 +91,7 @@ def evolve_arguments(config: DictConfig) -> dict[str, Any]:
             "or models=smollm2 for the embedded ones."
         )
     if models["reflect"] is None:
-        models["reflect"] = models["task"][:1] if isinstance(models["task"], list) else models["task"]
+        models["reflect"] = listed(models["task"])[:1]
     if dataset["name"] is not None:
         _fill_from_dataset(arguments, dataset)
     arguments["data"] |= {side: packaged_path(str(path)) for side in SOURCES if (path := arguments["data"][side])}

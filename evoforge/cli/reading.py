@@ -8,7 +8,7 @@ from typing import Any
 
 from evoforge.cli.common import emit
 from evoforge.results import load, load_sweep
-from evoforge.results.summary import summary, table
+from evoforge.results.summary import shortened, summary, table
 from evoforge.results.sweep import csv_beside
 
 _ID = "a candidate's id or the start of one, or `seed` or `best`"
@@ -26,7 +26,7 @@ def status(args: Namespace) -> None:
 
 def show_arguments(parser: ArgumentParser) -> None:
     status_arguments(parser)
-    parser.add_argument("id", metavar="ID", nargs="?", default="best", help=f"{_ID} (the default)")
+    parser.add_argument("id", metavar="ID", nargs="?", default="best", help=f"{_ID} (default: best)")
 
 
 def show(args: Namespace) -> None:
@@ -94,4 +94,4 @@ def report(args: Namespace) -> None:
 
 def _cell(value: Any) -> str:
     text = "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value).replace("\n", r"\n")
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+    return shortened(text, _WIDEST_CELL)

@@ -79,8 +79,7 @@ class ModelSettings:
         roles: dict[str, list[str]] = {role: [] for role in ROLES}
         specs: dict[str, ModelSpec] = {}
         for role, names in roles.items():
-            entries = getattr(self, role) or []
-            for entry in entries if isinstance(entries, Sequence) and not isinstance(entries, str) else [entries]:
+            for entry in listed(getattr(self, role)):
                 spec = _read(entry, f"models.{role}", specs)
                 known = specs.setdefault(spec.name, spec)
                 if known == ModelSpec(spec.name):
@@ -125,6 +124,13 @@ class ModelSettings:
                 for key in ("price", "notional_price_per_billion")
             },
         }
+
+
+def listed(entries: Any) -> list[Any]:
+    """A role's entries, which may have been given as one entry or as None."""
+    if isinstance(entries, Sequence) and not isinstance(entries, str):
+        return list(entries)
+    return [entries] if entries else []
 
 
 def redactor_for(specs: Mapping[str, ModelSpec]) -> Redactor:

@@ -9,9 +9,10 @@ from typing import Any
 from evoforge.results.candidate import Candidate
 from evoforge.results.diff import genes, shown
 from evoforge.results.evidence import edits, failures
-from evoforge.results.summary import describe, estimate, measures, standing, table
+from evoforge.results.summary import change, estimate, measures, shortened, standing, table
 
 _FAILURES = 5
+_WIDTH = 110
 
 
 def details(candidate: Candidate) -> dict[str, Any]:
@@ -62,10 +63,7 @@ def details_text(candidate: Candidate, found: dict[str, Any]) -> str:
 
 def lineage_text(family: Sequence[Candidate]) -> str:
     rows = [["id", "operator", "parents", "search estimate", "change"]]
-    for candidate in family:
-        parent = candidate.parent
-        change = describe(candidate.genome, parent.genome) if candidate.genome and parent and parent.genome else ""
-        rows.append([candidate.id, candidate.operator, " ".join(candidate.parents), estimate(candidate), change])
+    rows += [[c.id, c.operator, " ".join(c.parents), estimate(c), change(c)] for c in family]
     return "\n".join(table(rows))
 
 
@@ -75,6 +73,5 @@ def _edit(edit: dict[str, Any]) -> str:
     return f"{worth}  {'  '.join(changes)}"
 
 
-def _line(text: str, width: int = 110) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."
+def _line(text: str) -> str:
+    return shortened(" ".join(text.split()), _WIDTH)

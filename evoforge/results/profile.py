@@ -20,10 +20,10 @@ FORMAT = 1
 DEFAULT_PATH = Path(".evoforge/profile.jsonl")
 _Z = 1.96
 _STEM = 5  # letters that two forms of a word share
-_FILLER = frozenset(
-    re.findall(r"\w+", "a an and are as at be by do for from i in is it my of on or our some that the ")
+_FILLER = (
+    "a about an and are as at be by do for from i in into is it my need of on or our please some task that the these "
+    "this to want we with"
 )
-_FILLER |= {"this", "to", "we", "with", "task", "need", "want", "please", "these", "into", "about"}
 
 
 @dataclass(frozen=True)
@@ -137,5 +137,5 @@ def _plain(text: str) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    words = set(re.findall(r"[^\W_]+", text.casefold())) - _FILLER
+    words = set(re.findall(r"[^\W_]+", text.casefold())) - set(_FILLER.split())
     return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)[:_STEM] for word in words}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from evoforge.genome import Genome
@@ -33,7 +34,7 @@ def verdict_lines(run: Run) -> list[str]:
     verdict, winner = run.last("verdict"), run.last("winner")
     if run.verdict is None or verdict is None or winner is None:
         ending = run.last("end") if run.state == "failed" else None
-        again = "" if run.state == "running" or run.folder is None else f" Go on with: evoforge resume {run.folder}"
+        again = "" if run.state == "running" or run.folder is None else f" Go on with: {_resuming(run)}"
         return [f"The run is {run.state}, and has no verdict.{' ' + ending['reason'] if ending else ''}{again}"]
     if (run.last("plan") or {}).get("exact"):  # scores are taken at face value, and the task has its own verdicts
         return [f"Verdict: {run.verdict}.", f"The search ended because {winner['stopped']}."]
@@ -73,9 +74,19 @@ def describe(genome: Genome, seed: Genome) -> str:
     return ", ".join(dict.fromkeys(parts)) or "no change"
 
 
+def change(candidate: Candidate) -> str:
+    """How a candidate differs from its first parent. It is empty for the seed."""
+    parent = candidate.parent
+    return describe(candidate.genome, parent.genome) if candidate.genome and parent and parent.genome else ""
+
+
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def estimate(candidate: Candidate) -> str:
@@ -118,8 +129,8 @@ def elite_rows(run: Run, elites: Sequence[Candidate]) -> list[list[str]]:
     for elite in elites:
         assert elite.genome is not None and run.seed is not None and run.seed.genome is not None
         behaviour = (AXES[axis].number(getattr(elite, axis)) for axis in axes)
-        change = "the seed" if elite is run.seed else describe(elite.genome, run.seed.genome)
-        rows.append([elite.id + "*" * (elite is run.best), estimate(elite), str(elite.rollouts), *behaviour, change])
+        about = "the seed" if elite is run.seed else describe(elite.genome, run.seed.genome)
+        rows.append([elite.id + "*" * (elite is run.best), estimate(elite), str(elite.rollouts), *behaviour, about])
     return rows
 
 
@@ -130,13 +141,16 @@ def _archive(run: Run) -> list[str]:
     title = (
         f"Archive: {len(run.elites)} cells from {len(run.candidates)} candidates "
         f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f})"
-        + "; * is the winner"
-        * bool(run.best)
+        f"{'; * is the winner' if run.best else ''}"
     )
     listed = run.elites[:_MOST_ROWS]
     more = [f"and {len(run.elites) - len(listed)} more: see `evoforge report`"] * (len(run.elites) > len(listed))
     listed += [run.best] if run.best and run.best.score is not None and run.best not in listed else []
     return [title, *table(elite_rows(run, listed)), *more, ""]
+
+
+def _resuming(run: Run) -> str:
+    return shlex.join(["evoforge", "resume", str(run.folder)])
 
 
 def _interval(interval: Mapping[str, float], sign: str) -> str:

@@ -18,14 +18,13 @@ from evoforge.results.plots.style import BLUE, ESTIMATE, FAINT, GREY, INK, ORANG
 from evoforge.results.projection import project
 from evoforge.results.run import Run
 
-_UNMEASURED = "The seed has not been measured yet."
 _MOST_LABELLED = 9  # bins on a side, beyond which a score does not fit in a cell
 
 
 def archive(run: Run) -> Figure:
     title = "Archive: the best search estimate in each cell"
     if not run.elites:
-        return style.empty(title, _UNMEASURED)
+        return style.empty(title, style.UNMEASURED)
     pairs: list[tuple[str, str | None]] = list(combinations(run.edges, 2)) or [(next(iter(run.edges)), None)]
     rows, columns = -(-len(pairs) // 3), min(len(pairs), 3)
     plot, panels = style.panels(title, 0.6 + 3.1 * rows if len(run.edges) > 1 else 2.4, rows, columns)
@@ -71,7 +70,7 @@ def archive(run: Run) -> Figure:
 def front(run: Run) -> Figure:
     title = "Trade-offs: what each gain in score costs"
     if not run.elites:
-        return style.empty(title, _UNMEASURED)
+        return style.empty(title, style.UNMEASURED)
     plot, panels = style.panels(title, 3.6, columns=len(run.edges), sharey=True)
     elites = {elite.id for elite in run.elites}
     for axes, axis in zip(panels, run.edges, strict=True):

@@ -17,7 +17,7 @@ _MOST_LABELLED = 30
 
 def lineage(run: Run, id: str = "best") -> Figure:
     if not run.elites:
-        return style.empty("Lineage", "The seed has not been measured yet.")
+        return style.empty("Lineage", style.UNMEASURED)
     family = run.lineage(id)
     marked = {candidate.id for candidate in family}
     shown = [c for c in run.candidates.values() if c.stage not in ("guard", "novelty") or c.id in marked]

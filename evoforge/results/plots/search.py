@@ -29,7 +29,7 @@ _MOST_PERIODS = 24
 def progress(run: Run, unit: str = "rollouts") -> Figure:
     title = "Progress against spend"
     if not (curve := run.curve(unit)):
-        return style.empty(title, "The seed has not been measured yet.")
+        return style.empty(title, style.UNMEASURED)
     plot, (top, bottom) = style.panels(title, 4.2, rows=2, sharex=True, height_ratios=[2.2, 1])
     spend, scores = zip(*curve, strict=True)
     top.plot(

@@ -23,6 +23,7 @@ SERIES = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, GREY)  
 SHADES = ListedColormap([colormaps["Blues"](0.12 + 0.85 * step / 255) for step in range(256)])
 ESTIMATE = "score (search estimate)"
 SPEND = {"rollouts": "rollouts spent", "tokens": "tokens spent", "usd": "dollars spent", "seconds": "seconds"}
+UNMEASURED = "The seed has not been measured yet."
 WIDTH = 9.0
 
 

@@ -14,7 +14,7 @@ from evoforge.results.diff import diff, genes, shown
 from evoforge.results.projection import project
 from evoforge.results.report.rendering import picture, render
 from evoforge.results.run import Run
-from evoforge.results.summary import describe, elite_rows, estimate, measures, spent_line, standing, verdict_lines
+from evoforge.results.summary import change, elite_rows, estimate, measures, spent_line, standing, verdict_lines
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -138,11 +138,6 @@ def _in_full(
     genome, seed = candidate.require_genome(), family[0]
     own = sorted((edits[id] for id in candidate.edits if id in edits), key=lambda edit: -(edit.worth or 0.0))
     demos = [examples[id] for id in genome.demos if id in examples]
-
-    def change(member: Candidate) -> str:
-        parent = member.parent
-        return describe(member.genome, parent.genome) if member.genome and parent and parent.genome else ""
-
     return {
         "full": True,
         "texts": genome.texts,
