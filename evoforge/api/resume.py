@@ -19,6 +19,8 @@ def resume(folder: str | os.PathLike[str], **changes: Any) -> Run:
 
     A journal cannot hold Python objects. Give again the data, metric, tools, evaluator or models that were such.
     """
+    if "out" in changes:
+        raise UsageError("A run goes on in its own folder. Leave out out=, or copy the folder and resume the copy.")
     run = load(folder)
     arguments = dict(run.config)
     if changes.get("executor") == "local":

@@ -10,13 +10,16 @@ from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 # `hydra.main` owns the whole command line and fails on Python 3.14, so this builds what it would build.
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
@@ -91,7 +94,7 @@ def _hydra(folder: Path | None, schema: type[SharedConfig]) -> Iterator[Hydra]:
     GlobalHydra.instance().clear()
     try:
         yield Hydra.create_main_hydra2("evoforge", path)
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise UsageError(_explain(error, schema)) from None
     finally:
         GlobalHydra.instance().clear()
@@ -122,14 +125,32 @@ def _spelt(overrides: Sequence[str]) -> list[str]:
         key, _, value = override.partition("=")
         if "=" not in override and not key.startswith("~"):
             raise UsageError(f"{override!r} is not a setting. Write KEY=VALUE, such as data.path={override}.")
-        if re.search(r"[^\x00-\x7f]|[()=&#;~!^<>`]", value) and not re.search(r"""[][{}'",\\]|^\w+\(.*\)$""", value):
-            value = f"'{value}'"
+        if value and value[0] not in "[{'\"" and not _is_value(value):
+            value = QuotedString(value, Quote.single).with_quotes()
         spelt.append(override if key.startswith("~") else f"{'++' * key.startswith(_OPEN_GROUPS)}{key}={value}")
     return spelt
 
 
+def _is_value(text: str) -> bool:
+    try:
+        OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        return False
+    return True
+
+
 def _explain(error: BaseException, schema: type[SharedConfig]) -> str:
     text = str(error).strip()
+    if isinstance(error, OverrideParseException):
+        return f"{error.override!r} cannot be read as KEY=VALUE. Check its brackets, and quote any odd text in them."
+    if isinstance(error, yaml.YAMLError):
+        return f"A config is not valid YAML: {' '.join(text.split())}."
+    if match := re.search(r"In '((experiment|task)/.*)'.*\sKey '\2' not in", text, re.DOTALL):
+        return f"{match[1]}.yaml must begin with the line `# @package _global_`."
+    if match := re.search(
+        r"Could not find '(.*?)'\s+Available options in '.*?':\s+(.*?)Config search", text, re.DOTALL
+    ):
+        return f"There is no config {match[1]}. Choose from {', '.join(match[2].split())}."
     if match := re.search(r"(?:Could not override '|(?s:^Key '.* not in .*full_key: ))([\w.]+)", text):
         keys = list(_keys(asdict(schema())))
         close = difflib.get_close_matches(match[1], keys, n=1)

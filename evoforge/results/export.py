@@ -42,7 +42,9 @@ class Export:
         return self.content if isinstance(self.content, str) else json.dumps(self.content, indent=2) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).expanduser().write_bytes(self.text.encode(errors="replace"))
+        target = Path(path).expanduser()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(self.text.encode(errors="replace"))
 
 
 def export(candidate: Candidate, format: str | None = None) -> Export:

@@ -64,14 +64,27 @@ def test_a_group_on_the_command_line_wins_over_the_experiment(cli, job, server, 
     assert compose(["experiment=smoke", "budget.rollouts=7", "budget=long"], None).budget.rollouts == 7
 
 
-def test_resume_reads_the_response_format_from_its_file(cli, job, server, tmp_path):
+def test_a_response_format_survives_resume_and_export(cli, job, server, tmp_path):
     (tmp_path / "form.json").write_text('{"type": "text"}')
     cli("run", *job, "response_format=form.json", "out=run")
     cli("resume", "run", "response_format=form.json", "budget.rollouts=200")
     assert evoforge.load("run").config["response_format"] == {"type": "text"}
+    assert "its own folder" in cli("resume", "run", "out=other", fails=True)
+    cli("export", "run", "-o", "new/agent.json")
+    assert evoforge.load_agent("new/agent.json").stored["task"]["response_format"] == {"type": "text"}
 
 
-@pytest.mark.parametrize("path", ["~/rows.csv", "new!/a^b.csv", "R&D (2)/rows.csv"])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("# @package _global_\ndata: [a", 'mine.yaml", line 2'), ("seed: 1", "experiment/mine.yaml must begin with")],
+)
+def test_a_faulty_experiment_is_named(cli, tmp_path, content, message):
+    (tmp_path / "configs/experiment").mkdir(parents=True)
+    (tmp_path / "configs/experiment/mine.yaml").write_text(content)
+    assert message in cli("run", "experiment=mine", fails=True)
+
+
+@pytest.mark.parametrize("path", ["~/rows.csv", "new!/a^b.csv", "R&D (2)/rows.csv", "Tom's.csv", "a=b", ","])
 def test_a_plain_path_needs_no_quotes(path):
     assert compose([f"data.path={path}"], None).data.path == path
 
@@ -96,7 +109,8 @@ def test_data_shows_the_rows_and_a_request(cli, tmp_path):
         (["budget.rollouts=many"], "many"),
         (["budget.rollouts=5"], "least that works"),
         (["harness.temprature=1"], "no gene harness.temprature"),
-        (["experiment=absent"], "absent"),
+        (["experiment=absent"], "no config experiment/absent. Choose from quickstart, smoke."),
+        (["models.task=[openai/gpt-4o"], "Check its brackets"),
         (["seed=1,2"], "-m"),
         (["rows.csv"], "data.path=rows.csv"),
         (["prompt=Classify this"], "no prompt file"),
