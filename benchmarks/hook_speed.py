@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 RUNS = 40
-HOOK = [sys.executable, "-m", "evoforge", "hook"]
+HOOK = [sys.executable, "-P", "-m", "evoforge", "hook"]
 FAILURE = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "tool_input": {"command": "npm test"}}
 CASES = {
     "bare interpreter": ([sys.executable, "-c", "pass"], {}),

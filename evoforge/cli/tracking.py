@@ -67,7 +67,8 @@ def feedback(args: Namespace) -> None:
 def _print_settings(args: Namespace) -> None:
     import shlex
 
-    command = shlex.join([sys.executable, "-m", "evoforge", "hook", *args.files])
+    # Without -P, a project's own `random.py` or `token.py` would be imported in place of Python's.
+    command = shlex.join([sys.executable, "-P", "-m", "evoforge", "hook", *args.files])
     entry = [{"matcher": "*", "hooks": [{"type": "command", "command": command}]}]
     settings = {"hooks": dict.fromkeys(("PostToolUse", "PostToolUseFailure", "SessionEnd"), entry)}
     emit(args, settings, json.dumps(settings, indent=2))

@@ -109,3 +109,12 @@ def test_recurring_failures_outlast_pruning(monkeypatch):
     assert prune(30)["files"] == 1 and "/a/2" not in stored()
     assert versions() == record
     assert recurring_failures("AGENTS.md") == ["Bash failed 3 times: cat: PATH No such file or directory", complaint]
+
+
+def test_the_printed_command_never_imports_the_projects_own_modules(capsys):
+    assert main(["hook", "--settings"]) == 0
+    [hook] = json.loads(capsys.readouterr().out)["hooks"]["PostToolUseFailure"][0]["hooks"]
+    for name in ("random", "token", "evoforge"):
+        Path(f"{name}.py").write_text("raise SystemExit(2)")
+    assert subprocess.run(hook["command"], shell=True, input=json.dumps(failure()).encode()).returncode == 0
+    assert "jest: not found" in stored()
