@@ -7,6 +7,7 @@ import difflib
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _END = re.compile(r"\r\n|\r|\n")
@@ -31,8 +32,9 @@ def restored(original: str, edited: str, whole: str = "") -> str:
     ends = Counter(_END.findall(original) or _END.findall(whole))
     usual = max(ends, key=ends.__getitem__, default="\n")
     lines = [line.replace("\n", usual) for line in new]
-    for start, place, size in difflib.SequenceMatcher(None, list(map(plain, old)), new, False).get_matching_blocks():
-        lines[place : place + size] = old[start : start + size]
+    for tag, i, j, start, end in _opcodes(list(map(plain, old)), new):
+        if tag == "equal":
+            lines[start:end] = old[i:j]
     return _BOM * original.startswith(_BOM) + "".join(lines)
 
 
@@ -40,7 +42,7 @@ def changed_lines(old: str, new: str) -> int:
     """How many lines are added, removed or replaced. A replaced line counts once."""
     if old == new:
         return 0
-    codes = difflib.SequenceMatcher(None, old.split("\n"), new.split("\n"), False).get_opcodes()
+    codes = _opcodes(old.split("\n"), new.split("\n"))
     return sum(max(j - i, end - start) for tag, i, j, start, end in codes if tag != "equal")
 
 
@@ -56,3 +58,13 @@ def parse_python(source: str) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _opcodes(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    """Matching frequent lines, such as blank ones, takes quadratic time. So it is done only between the rare ones."""
+    for tag, i, j, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if tag != "replace":
+            yield tag, i, j, start, end
+            continue
+        for inner, a, b, c, d in difflib.SequenceMatcher(None, old[i:j], new[start:end], False).get_opcodes():
+            yield inner, i + a, i + b, start + c, start + d

@@ -31,6 +31,14 @@ def test_an_edit_changes_only_its_own_bytes():
     assert document.render(texts) == FILE.replace("Run it.\n", "Run it.\nThen test.\r\n")
 
 
+def test_frequent_lines_between_two_edits_of_a_long_section_are_no_change():
+    rules = "".join(f"- rule {number}\r\n\r\n" for number in range(300))
+    document = Document(f"{rules}first\r\n\n\n\nsecond\r\n{rules}")
+    texts = {"top": document.sections["top"].replace("first", "1st").replace("second", "2nd")}
+    assert "changes 2 lines" in document.objection(texts, 1)
+    assert document.render(texts) == f"{rules}1st\r\n\n\n\n2nd\r\n{rules}"
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new", "reason"),
     [

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import count, pairwise
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from evoforge.tasks.files import changed_lines, lines_of, plain, restored
 
@@ -30,7 +33,7 @@ class Document:
         front = _FRONT_MATTER.match(text)
         assert front is not None, "every part of the pattern is optional"
         self._text, self._front, lines = text, front[0], lines_of(text[front.end() :])
-        titles = {0: "top"} | dict(_headings(plain("".join(lines))))
+        titles = {0: "top"} | dict(_headings(_MARKDOWN.parse(plain("".join(lines)))))
         self._originals: dict[str, str] = {}
         for start, end in pairwise([*titles, len(lines)]):
             stem = "-".join(re.findall(r"\w+", titles[start].lower()))[:40] or "section"
@@ -58,22 +61,40 @@ class Document:
         return f"it changes {lines} lines, and the limit is {max_lines}" if lines > max_lines else ""
 
 
+class _Outline(NamedTuple):
+    """`ends_open` is whether an unclosed fence or comment would swallow a heading that came next."""
+
+    heading: str
+    fences: list[str]
+    ends_open: bool
+
+
+@lru_cache(maxsize=512)  # each section is asked about again for every child
+def _outline(section: str) -> _Outline:
+    tokens, lines = _MARKDOWN.parse(section + _PROBE), section.split("\n")
+    first = tokens[0].map if tokens[0].type == "heading_open" else None
+    return _Outline(
+        "\n".join(lines[: first[1]]) if first and first[0] < len(lines) else "",
+        ["\n".join(lines[slice(*token.map)]) for token in tokens if token.type == "fence" and token.map],
+        (len(lines) + 1, "probe") not in _headings(tokens),
+    )
+
+
 def heading_of(section: str) -> str:
     """The lines of the heading that the section opens with, if it has one."""
-    first = next(iter(_MARKDOWN.parse(section)), None)
-    opens = first is not None and first.type == "heading_open" and first.map
-    return "".join(lines_of(section)[: opens[1]]).rstrip("\n") if opens else ""
+    return _outline(section).heading
 
 
 def _section_objection(old: str, new: str) -> str:
-    if heading_of(old) and heading_of(new) != heading_of(old):
+    was, now = _outline(old), _outline(new)
+    if was.heading and now.heading != was.heading:
         return "loses its heading"
     if old.endswith("\n") and not new.endswith("\n"):
         return "runs into the next line"
-    kept = iter(_fences(new))
-    if not all(fence in kept for fence in _fences(old)):
+    kept = iter(now.fences)
+    if not all(fence in kept for fence in was.fences):
         return "changes a fenced block"
-    if _ends_open(new) and not _ends_open(old):
+    if now.ends_open and not was.ends_open:
         return "leaves a block open"
     if _FRONT_MATTER.sub("", new, 1) != new and _FRONT_MATTER.sub("", old, 1) == old:
         return "adds front matter"
@@ -83,17 +104,7 @@ def _section_objection(old: str, new: str) -> str:
     return ""
 
 
-def _headings(text: str) -> Iterator[tuple[int, str]]:
-    for token, title in pairwise(_MARKDOWN.parse(text)):
+def _headings(tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
+    for token, title in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             yield token.map[0], title.content
-
-
-def _fences(text: str) -> list[str]:
-    lines = text.split("\n")
-    return ["\n".join(lines[slice(*t.map)]) for t in _MARKDOWN.parse(text) if t.type == "fence" and t.map]
-
-
-def _ends_open(text: str) -> bool:
-    """Whether an unclosed fence or comment would swallow a heading that came next."""
-    return (text.count("\n") + 2, "probe") not in _headings(text + _PROBE)
