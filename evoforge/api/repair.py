@@ -31,7 +31,6 @@ from evoforge.tasks.repair.failures import Diagnoser, FailingTests
 from evoforge.tasks.repair.goal import Goal, Standing
 from evoforge.tasks.repair.project import Project, is_source, scratch_folder
 from evoforge.tasks.repair.requirement import Meet, read_requirements
-from evoforge.tasks.repair.suite import Command
 from evoforge.tasks.repair.task import SPLITS, RepairTask, Rules
 from evoforge.tasks.repair.upkeep import upkeep_goals
 from evoforge.tasks.sandbox import Sandbox
@@ -58,14 +57,15 @@ async def arepair(
     if not folder.is_dir():
         raise UsageError(f"{path} is not a folder. Give the project's folder, and narrow it with allow= or tests=.")
     requirements = read_requirements(own.requirement) if own.requirement else []
-    repository, runner = Repository(folder) if own.branch else None, own.runner()
+    repository = Repository(folder) if own.branch else None
+    runner, runner_files = own.runner(folder)
     box = sandbox if isinstance(sandbox, Sandbox) else read_group(Sandbox, SANDBOX | dict(sandbox or {}), "sandbox.")
     proposer = Proposer("repair", settings, review, root, several=bool(own.goals or requirements))
     if not own.dry_run:
         proposer.check_room()
     with scratch_folder() as scratch:
         project = Project(folder, scratch, own.allow)
-        project.freeze(runner.arguments if isinstance(runner, Command) and own.command else [])
+        project.freeze(runner_files)
         bench = Bench(project, runner, box, {name: str(value) for name, value in own.env.items()})
         if settings.verbose:
             print("Running the untouched tests in the sandbox.", file=sys.stderr)

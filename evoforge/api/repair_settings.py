@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
+import os
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from evoforge.errors import UsageError
@@ -66,7 +69,11 @@ class RepairSettings:
         if sum(map(bool, (self.pytest, self.command, self.suite))) > 1 or (self.junit and not self.command):
             raise UsageError("Give one way to run the tests: pytest=, or command= with junit=, or suite=.")
 
-    def runner(self) -> Runner:
+    def runner(self, project: Path) -> tuple[Runner, list[str]]:
+        """What runs the tests, and the files that it names or is written in, which no patch may change."""
         if self.suite:
-            return runner_for(load_function(self.suite) if isinstance(self.suite, str) else self.suite)
-        return Command(self.command or [*PYTEST, *self.pytest, "--maxfail=0"], self.junit)
+            suite = load_function(self.suite) if isinstance(self.suite, str) else self.suite
+            file = getattr(inspect.getmodule(suite), "__file__", None)
+            return runner_for(suite), [os.path.relpath(os.path.realpath(file), project)] if file else []
+        command = Command(self.command or [*PYTEST, *self.pytest, "--maxfail=0"], self.junit)
+        return command, command.arguments if self.command else []

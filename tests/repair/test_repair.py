@@ -164,6 +164,16 @@ def test_a_python_suite_with_a_flaky_test(project, failing_run, verdict):
     assert ("a + b" in Path("calc.py").read_text()) == (verdict == "accepted")
 
 
+def test_the_file_of_a_suite_is_frozen(project):
+    checks = (
+        "from evoforge.tasks.repair.suite import TestResult\n"
+        "def suite(folder, run): return [TestResult('add', 'failed', 'add is wrong')]\n"
+    )
+    project({"calc.py": CALC, "checks.py": checks})
+    [outcome] = run(suite="checks.py:suite", dry_run=True)
+    assert outcome.details["problems"][0]["files"] == ["calc.py"]
+
+
 def test_any_command_that_writes_junit_xml(project, capsys):
     check = """[ "$(sh greet.sh)" = hello ] || fault='<failure message="greet.sh is wrong"/>'
 echo "<testsuite><testcase name='greets'>$fault</testcase><testcase name='other'/></testsuite>" > out.xml"""
