@@ -52,6 +52,7 @@ def test_other_ways_to_write_checks():
     assert score({"has_function": "parse"}, answer) == score(["Has Function", "return"], answer) == 1
     assert score({"has_function": "other", "mentions": ["text", "absent", "def"]}, answer) == 0.5
     assert score('{"has_function": "yes"}', answer) == 1
+    assert score({"reply": ["no"], "parse": "TRUE"}, answer) == 0.5
 
 
 @pytest.mark.parametrize(
@@ -59,6 +60,7 @@ def test_other_ways_to_write_checks():
     [
         ({"id": "e7", "prompt": "Go"}, "e7 has no checks"),
         ({"id": "e7", "prompt": "Go", "expected": {"uses_async": 3}}, "'uses_async' is 3"),
+        ({"id": "e7", "prompt": "Go", "expected": {"reply": "No"}}, r'Write false, or \["No"\]'),
         ({"id": "e7", "prompt": "Go", "expected": {"a": True}, "weight": -1}, "weight"),
     ],
 )

@@ -71,6 +71,11 @@ def _checks(example: Example, source: str) -> Checks:
 def _check(key: str, value: Any, place: str) -> Checks:
     name = column_key(key) if column_key(key) in NAMED_CHECKS else key
     if (truth := _TRUTHS.get(fold(as_text(value)))) is not None:
+        if name not in NAMED_CHECKS and isinstance(value, str) and fold(value) not in ("true", "false"):
+            raise UsageError(
+                f"{place} is {value!r}, which may be a truth value or the text to look for. "
+                f"Write {as_text(truth)}, or {as_text([value])} for the text."
+            )
         return {name: truth}
     if name in NAMED_CHECKS and isinstance(value, str) and value.strip():
         return {name: value}
