@@ -48,6 +48,7 @@ def _export(args: Namespace, found: RunTools) -> None:
         raise UsageError(f"{path} exists already. Export to a new file.")
     if python and not found.in_python:
         raise UsageError("These tools did not come from one Python file that is still there. Export to a .json file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(found.export(args.candidate, as_json=not python).encode(errors="replace"))
     if off := found.exported(args.candidate).tools_off:
         print(

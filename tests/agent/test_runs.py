@@ -90,8 +90,8 @@ def test_variants_are_listed_with_their_use(folder, capsys):
 
 def test_a_pin_holds_in_exports_and_in_later_runs(folder, server, capsys):
     printed(capsys, "tools", folder / "run", "alpha", "--pin", "seed")
-    printed(capsys, "tools", folder / "run", "--export", folder / "pinned.json")
-    exported = [tool["description"] for tool in json.loads((folder / "pinned.json").read_text())["tools"]]
+    printed(capsys, "tools", folder / "run", "--export", folder / "new/pinned.json")
+    exported = [tool["description"] for tool in json.loads((folder / "new/pinned.json").read_text())["tools"]]
     assert exported == ["Does alpha.", "Does beta.\nUse it to track.", "Does gamma."]
     later = evoforge.evolve(
         data=ROWS,

@@ -125,6 +125,13 @@ def test_python_tools_are_exported_with_new_docstrings(bench, tmp_path, text):
     assert ":returns: The distance." in (tmp_path / "new.py").read_text()
 
 
+def test_an_exported_python_file_keeps_its_line_ends(bench, tmp_path):
+    source = '\ufeffdef ping():\r\n    """Old."""\r\n'
+    (tmp_path / "own.py").write_bytes(source.encode())
+    task = bench(tmp_path / "own.py").task
+    assert export_tools(task.describe(), task.seed.with_texts({"tool:ping": "New."})) == source.replace("Old", "New")
+
+
 def test_exported_json_gives_functions_their_descriptions(bench, tmp_path):
     task = bench(["counter"]).task
     (tmp_path / "new.json").write_text(export_tools(task.describe(), task.seed.with_texts({"tool:counter": "Count."})))

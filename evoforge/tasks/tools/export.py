@@ -10,6 +10,7 @@ from typing import Any
 
 from evoforge.data.paths import packaged_path
 from evoforge.genome import Genome
+from evoforge.tasks.files import plain, restored
 from evoforge.tasks.tools.sources import HERE
 from evoforge.tasks.tools.tool import Tool
 
@@ -23,7 +24,8 @@ def export_tools(described: Mapping[str, Any], genome: Genome, as_json: bool = F
     seeds = [Tool(definition) for definition in (*described["tools"], *described["carried"])]
     tools = [tool.described_by(genome.texts) for tool in seeds]
     if not as_json and (file := python_file(described)):
-        return _with_docstrings(packaged_path(file).read_text(encoding="utf-8-sig"), tools)
+        original = packaged_path(file).read_bytes().decode()
+        return restored(original, _with_docstrings(plain(original), tools))
     offered = [tool for tool in tools if tool.name not in genome.tools_off]
     forms = {tuple(key in tool.definition for key in ("function", "inputSchema", "input_schema")) for tool in tools}
     if len(forms) > 1:
