@@ -125,10 +125,9 @@ class EvoForge(dspy.teleprompt.Teleprompter):  # type: ignore[misc]
 
         run = run_blocking(lambda call: launch(job(call), settings))
         warn_of_default_cap(run, settings)
-        val_ids = [example.id for example in splits.val or splits.train]
         as_it_was = build(student, run.start["seed"]["texts"], {})
         program = to_program(student, run)
-        program.detailed_results = DspyResult(run, val_ids, settings.seed, as_it_was)
+        program.detailed_results = DspyResult(run, splits, settings.seed, as_it_was)
         return program
 
     def _rollouts(self, predictors: int, train_rows: int, val_rows: int) -> int | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from evoforge.api.blocking import run_blocking
 from evoforge.api.inputs import read_prompt
@@ -19,9 +19,11 @@ from evoforge.errors import BudgetExhausted, CallFailed, UsageError
 from evoforge.journal import Journal
 from evoforge.models import Budget, Gateway, Limits, ModelSettings, Request
 from evoforge.mutation.replies import fenced
+from evoforge.tasks.files import parse_python
 from evoforge.tasks.metrics.parsing import json_objects, quoted
 from evoforge.tasks.metrics.python import python_code
 
+T = TypeVar("T")
 Ask = Callable[[str, int], Awaitable[str]]
 
 _BATCH, _MOST_CASES = 10, 1000
@@ -56,15 +58,14 @@ def draft_cases(prompt: str, models: Any, count: int = 20, budget: Any = None) -
             for found in json_objects(reply):
                 case = {name: as_text(found.get(name)).strip() for name in (*columns, "expected")}
                 if all(case.values()) and as_text(case) != form:
-                    cases.setdefault(
-                        fold(" ".join(map(case.__getitem__, columns))), case | {"written_by": f"model {author}"}
-                    )
+                    key = fold(" ".join(case[name] for name in columns))
+                    cases.setdefault(key, case | {"written_by": f"model {author}"})
             idle = 0 if len(cases) > before else idle + 1
         if not cases:
             raise CallFailed(f"{author} wrote no usable case: {quoted(reply, 120)}. Use a stronger model.")
         return list(cases.values())[:count]
 
-    return list(_with_model(draft, models, budget))
+    return _with_model(draft, models, budget)
 
 
 def draft_tests(file: Path, function: str, models: Any, count: int = 20, budget: Any = None) -> str:
@@ -86,19 +87,18 @@ def draft_tests(file: Path, function: str, models: Any, count: int = 20, budget:
                 return f"# Model-written, by {author}. Not checked and not yet run: read it first.\n{code.strip()}\n"
         raise CallFailed(f"{author} wrote no valid test file: {quoted(reply, 120)}. Use a stronger model.")
 
-    return str(_with_model(draft, models, budget))
+    return _with_model(draft, models, budget)
 
 
-def _defined(source: str) -> Iterator[str]:
-    with contextlib.suppress(SyntaxError, ValueError):
-        kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-        yield from (node.name for node in ast.parse(source).body if isinstance(node, kinds))
+def _defined(source: str) -> list[str]:
+    tree, kinds = parse_python(source), ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    return [node.name for node in tree.body if isinstance(node, kinds)] if tree else []
 
 
-def _with_model(draft: Callable[[Ask, str], Awaitable[Any]], models: Any, limits: Any) -> Any:
+def _with_model(draft: Callable[[Ask, str], Awaitable[T]], models: Any, limits: Any) -> T:
     """Draft with the first reflection model, or else the first task model, within a budget."""
 
-    async def work(_: object) -> Any:
+    async def work(_: object) -> T:
         budget = Budget(read_group(Limits, limits, "budget."), Journal())
         with contextlib.closing(Gateway(read_group(ModelSettings, models, "models."), budget)) as gateway:
             if not (author := next(iter([*gateway.reflect, *gateway.task]), None)):

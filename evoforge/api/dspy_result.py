@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from evoforge.api.gepa_result import OptimizeResult
+from evoforge.data import Splits
 from evoforge.errors import UsageError
 from evoforge.results import Candidate, Run
 from evoforge.tasks.dspy_demos import by_predictor, journalled_demos
@@ -31,8 +31,8 @@ def to_program(student: Any, run: Run, candidate: Candidate | str = "best") -> A
 class DspyResult(OptimizeResult):
     """A compiled program's `detailed_results`. As with `dspy.GEPA`, its candidates are programs."""
 
-    def __init__(self, run: Run, val_ids: Sequence[str], seed: int, student: Any) -> None:
-        super().__init__(run, val_ids, seed)
+    def __init__(self, run: Run, splits: Splits, seed: int, student: Any) -> None:
+        super().__init__(run, splits, seed)
         self._student = student
 
     def program(self, candidate: Candidate | str = "best") -> Any:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from evoforge.data import Splits
 from evoforge.journal import Event
 from evoforge.results import Candidate, Run
 
@@ -22,21 +22,22 @@ class OptimizeResult:
         best_idx: The winner. It is the seed unless something beat that with confidence.
     """
 
-    def __init__(self, run: Run, val_ids: Sequence[str], seed: int, single_text: bool = False) -> None:
+    def __init__(self, run: Run, splits: Splits, seed: int, single_text: bool = False) -> None:
         assert run.best is not None
         self.run, self._single = run, single_text
-        self._val = {id: place for place, id in enumerate(val_ids)}
+        self._val = {example.id: place for place, example in enumerate(splits.val or splits.train)}
         kept = [candidate for candidate in run.candidates.values() if candidate.score is not None]
         self._places = {candidate.id: place for place, candidate in enumerate(kept)}
         self._texts = [dict(candidate.genome.texts) for candidate in kept if candidate.genome]
         self.parents = [self._parents(candidate) for candidate in kept]
+        self.num_candidates, self.num_val_instances, self.seed = len(kept), len(self._val), seed
         scores = [rollout["score"] for rollouts in self._rollouts for rollout in rollouts]
+        low, high = min(scores, default=0.0), max(scores, default=0.0)
         self.val_aggregate_scores = [
-            fmean(found.values()) if len(found) == len(val_ids) else min(max(c.score or 0.0, min(scores)), max(scores))
+            fmean(found.values()) if len(found) == len(self._val) else min(max(c.score or 0.0, low), high)
             for c, found in zip(kept, self.val_subscores, strict=True)
         ]
         self.best_idx = self._places[run.best.id]
-        self.num_candidates, self.num_val_instances, self.seed = len(kept), len(val_ids), seed
         self.total_metric_calls = int(run.spent["rollouts"] or 0)
         self.run_dir = None if run.folder is None else str(run.folder)
 

@@ -92,5 +92,4 @@ def optimize(
 
     run = run_blocking(lambda call: launch(job(call), settings))
     warn_of_default_cap(run, settings)
-    val_ids = [example.id for example in splits.val or splits.train]
-    return OptimizeResult(run, val_ids, settings.seed, single_text=isinstance(seed_candidate, str))
+    return OptimizeResult(run, splits, settings.seed, single_text=isinstance(seed_candidate, str))

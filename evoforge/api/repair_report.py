@@ -60,9 +60,7 @@ def findings(run: Run, task: RepairTask) -> tuple[list[str], dict[str, Any]]:
         reasons = dict.fromkeys(" ".join(each.reasoning.split())[:400] for each in run.lineage()[1:])
         lines += [f"Diagnosis: {reason}" for reason in reasons if reason]
         lines += [f"It breaks: {_some(broken)}."] if (broken := [*winner.broken, *task.withheld_broken]) else []
-        lines += [f"Still to do: {_some([p.cause for p in winner.standing.problems])}."] * bool(
-            winner.standing.problems
-        )
+        lines += [f"Still to do: {_some(left)}."] if (left := [p.cause for p in winner.standing.problems]) else []
     return lines, {"patches": patches, "refused": dict(refused), "withheld_broken": task.withheld_broken}
 
 

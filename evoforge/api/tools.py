@@ -6,7 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -97,9 +97,8 @@ class RunTools:
         return export_tools(self._described, self.exported(candidate), as_json)
 
     def exported(self, candidate: str | None = None) -> Genome:
-        genome, pinned = self._genome(candidate).with_texts(self._pinned()), self._pinned()
-        off = tuple(name for name in genome.tools_off if f"tool:{name}" not in pinned)
-        return Genome(genome.texts, genome.demos, genome.harness, off)
+        genome = self._genome(candidate).with_texts(pinned := self._pinned())
+        return replace(genome, tools_off=tuple(name for name in genome.tools_off if f"tool:{name}" not in pinned))
 
     @property
     def in_python(self) -> bool:

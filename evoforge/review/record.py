@@ -14,7 +14,7 @@ from evoforge.review.secrets import redact
 
 _COUNTED = {"success": "successes", "failure": "failures", "end": "conversations", "up": "up", "down": "down"}
 _RECENT = 2000  # failures; older ones have probably been dealt with
-_LONGEST_NOTE = 1000
+_LONGEST_NOTE, _MOST = 1000, 5  # characters of a note; failures, and notes, that the reflector is shown
 
 
 @dataclass
@@ -56,7 +56,7 @@ def versions(file: Place | None = None, root: Place = ".") -> list[Version]:
     return list(found.values())
 
 
-def recurring_failures(file: Place, root: Place = ".", most: int = 5) -> list[str]:
+def recurring_failures(file: Place, root: Place = ".") -> list[str]:
     """Sentences on the commonest tool failures that happened more than once, then the latest thumbs-down notes."""
     state = StateFolder(root)
     name = state.name(file)
@@ -67,12 +67,12 @@ def recurring_failures(file: Place, root: Place = ".", most: int = 5) -> list[st
         alike[entry["tool"], cause(entry)].append(entry)
     counts = {key: sum(entry.get("count", 1) for entry in found) for key, found in alike.items()}
     sentences = []
-    for key in sorted((key for key in counts if counts[key] > 1), key=lambda key: -counts[key])[:most]:
+    for key in sorted((key for key in counts if counts[key] > 1), key=lambda key: -counts[key])[:_MOST]:
         latest = alike[key][-1]
         call = f", as on `{latest['call']}`" if latest.get("call") else ""
         sentences.append(f"{key[0]} failed {counts[key]} times{call}: {latest.get('error', key[1])}")
     notes = [entry["note"] for entry in relevant if entry["event"] == "down" and entry["note"]]
-    return sentences + [f"The user complained: {note}" for note in notes[-most:]]
+    return sentences + [f"The user complained: {note}" for note in notes[-_MOST:]]
 
 
 def cause(failure: Entry) -> str:

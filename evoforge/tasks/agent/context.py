@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from evoforge.data import as_text
 from evoforge.genome import Harness
 from evoforge.models import Message, Request, Usage
+from evoforge.tasks.metrics.parsing import clipped
 from evoforge.tasks.planning import Respond
 
 _CHARACTERS = 4  # to a token
@@ -14,11 +15,6 @@ _LONGEST_RESULT = 40_000  # characters, where there is no budget
 _SUMMARISE = (
     "Below is a task and the work on it so far. Write brief notes of every fact and result that is still needed."
 )
-
-
-def clipped(text: str, limit: int) -> str:
-    half = max(1, limit // 2)
-    return text if len(text) <= limit else f"{text[:half]} [...] {text[-half:]}"
 
 
 class Context:

@@ -10,11 +10,11 @@ from statistics import fmean
 from typing import Any
 
 from evoforge.data import Example, as_text
+from evoforge.data.columns import placeholders
 from evoforge.errors import ContextOverflow, UsageError
 from evoforge.genome import Genome, digest
 from evoforge.models import Gateway, Usage
 from evoforge.tasks.agent.agent import Agent, AgentSettings, example_files
-from evoforge.tasks.agent.context import clipped
 from evoforge.tasks.agent.episode import Episode, Step, calls_text
 from evoforge.tasks.agent.genes import AgentGenes
 from evoforge.tasks.agent.toolbox import Toolbox
@@ -22,10 +22,10 @@ from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT
 from evoforge.tasks.metrics import METRICS, Grade, Metric
 from evoforge.tasks.metrics.calls import ToolCalls, expected_calls
+from evoforge.tasks.metrics.parsing import clipped
 from evoforge.tasks.prompt import overflowed
 from evoforge.tasks.protocol import Remote, Rollout, Task
 from evoforge.tasks.sandbox import Sandbox
-from evoforge.tasks.template import placeholders
 from evoforge.tasks.tools.sources import Loaded
 from evoforge.tasks.tools.tool import Tool, safe_name
 from evoforge.tasks.tools.workspace import Confirm
@@ -54,18 +54,18 @@ class AgentTask(Task):
         train: Sequence[Example],
         metric: Metric,
         gateway: Gateway,
-        harness: Mapping[str, Any] | None = None,
-        settings: AgentSettings | None = None,
-        sandbox: Sandbox | None = None,
-        confirm: Confirm | None = None,
+        harness: Mapping[str, Any] | None,
+        settings: AgentSettings,
+        sandbox: Sandbox,
+        confirm: Confirm | None,
     ) -> None:
         self.metric, self._gateway, self._loaded, self._sample = metric, gateway, tools, train[:20]
         self._grade: Callable[[str, Example], Awaitable[Grade]] = metric.grade
         self._scores_calls, self._columns = isinstance(metric, ToolCalls), list(train[0].inputs)
         self._checked: set[str] = set()
-        shared, sandbox = list(tools.tools.values()), sandbox or Sandbox()
-        settings = self._settled(settings or AgentSettings(), shared, sandbox)
-        self._shared, self._runs = tools.tools, bool(settings.run_tools)
+        shared = list(tools.tools.values())
+        settings = self._settled(settings, shared, sandbox)
+        self._runs = bool(settings.run_tools)
         self.check(train)
         toolbox = Toolbox.gather(shared, train)
         demos = call_demos(train) if self._scores_calls and not self._runs else []
@@ -88,7 +88,7 @@ class AgentTask(Task):
                 if (key := digest(definition)) not in self._checked:
                     self._checked.add(key)
                     Tool.read(definition, where)
-            tools = Toolbox(self._shared.values()).available(example)
+            tools = Toolbox(self._loaded.tools.values()).available(example)
             if not tools:
                 raise UsageError(f"{where} has no tools. Set tools=, or give each example a `tools` column.")
             if self._runs:

@@ -41,7 +41,7 @@ class AgentCommand:
         if program is None:
             raise UsageError(
                 f"There is no program {''.join(words[:1])!r} to run as the agent. "
-                "Give an argument list, such as 'agent=[python,my_agent.py]', or agent=claude."
+                "Install it and put it on your PATH, or give another command, such as 'agent=[python,my_agent.py]'."
             )
         # It runs in another folder, so what it names in this one needs a full path.
         rest = [os.path.abspath(word) if word != file_name and os.path.isfile(word) else word for word in words[1:]]

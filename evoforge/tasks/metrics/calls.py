@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evoforge.data import Example, as_text
-from evoforge.data.values import fold
 from evoforge.errors import UsageError
-from evoforge.tasks.metrics.parsing import find_json, quoted
+from evoforge.tasks.metrics.parsing import find_json, quoted, same_value, shown_json
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import CORRECT, require_expected
 
@@ -114,13 +113,13 @@ def _compare_call(given: Call, wanted: Call) -> tuple[float, list[Fault]]:
     names = [name for name in {**accepted, **made} if name in made or not any(v in absent for v in accepted[name])]
     faults = []
     for name in names:
-        right = " or ".join(_json(_first_value(v) if wanted.listed else v) for v in accepted.get(name, ()))
+        right = " or ".join(shown_json(_first_value(v) if wanted.listed else v) for v in accepted.get(name, ()))
         if name not in accepted:
             kind, feedback = "extra", "should be left out"
         elif name not in made:
             kind, feedback = "missing", f"is missing; it should be {right}"
         elif not any(_same(made[name], value, wanted.listed) for value in accepted[name]):
-            kind, feedback = "wrong", f"should be {right}, not {_json(made[name])}"
+            kind, feedback = "wrong", f"should be {right}, not {shown_json(made[name])}"
         else:
             continue
         faults.append(
@@ -134,9 +133,7 @@ def _same(given: Any, wanted: Any, listed: bool) -> bool:
         return not _compare_call(Call("", given), Call("", wanted, listed and _lists_values(wanted)))[1]
     if isinstance(given, list) and isinstance(wanted, list):
         return len(given) == len(wanted) and all(_same(*pair, listed) for pair in zip(given, wanted, strict=True))
-    if isinstance(given, str) and isinstance(wanted, str):
-        return fold(given) == fold(wanted)
-    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
+    return same_value(given, wanted)
 
 
 def _calls(value: Any) -> list[Call]:
@@ -173,8 +170,4 @@ def _first_value(value: Any) -> Any:
 
 
 def _shown(call: Call) -> str:
-    return call.name if call.arguments is None else f"{call.name} with {_json(call.to_json()['arguments'])}"
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)[:500]
+    return call.name if call.arguments is None else f"{call.name} with {shown_json(call.to_json()['arguments'])}"

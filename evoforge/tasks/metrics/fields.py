@@ -6,9 +6,8 @@ import json
 from typing import Any
 
 from evoforge.data import Example, as_text
-from evoforge.data.values import fold
 from evoforge.errors import UsageError
-from evoforge.tasks.metrics.parsing import find_json, quoted
+from evoforge.tasks.metrics.parsing import find_json, quoted, same_value, shown_json
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import CORRECT, require_expected
 
@@ -29,21 +28,23 @@ class JsonFields(Metric):
         try:
             given = _leaves(find_json(output))
         except ValueError as error:
-            return Grade(0.0, f"The reply is not JSON ({error}). It should be {_shown(expected)}", "not JSON")
+            return Grade(0.0, f"The reply is not JSON ({error}). It should be {shown_json(expected)}", "not JSON")
         wanted = _leaves(expected)
         paths = [*wanted, *(path for path in given if path not in wanted and given[path] is not None)]
         faults = []
         for path in paths:
-            if _same(given.get(path), wanted.get(path)):
+            if same_value(given.get(path), wanted.get(path)):
                 continue
             name = ".".join(map(str, path)) or "the value"
             kind = ".".join(part for part in path if isinstance(part, str)) or "value"
             if path not in given:
-                faults.append((f"missing {kind}", f"{name} is missing; it should be {_shown(wanted[path])}."))
+                faults.append((f"missing {kind}", f"{name} is missing; it should be {shown_json(wanted[path])}."))
             elif path not in wanted:
                 faults.append((f"extra {kind}", f"{name} should not be there."))
             else:
-                faults.append((f"wrong {kind}", f"{name} should be {_shown(wanted[path])}, not {_shown(given[path])}."))
+                faults.append(
+                    (f"wrong {kind}", f"{name} should be {shown_json(wanted[path])}, not {shown_json(given[path])}.")
+                )
         if not faults:
             return CORRECT
         return Grade(1 - len(faults) / len(paths), " ".join(text for _, text in faults[:20]), faults[0][0])
@@ -70,13 +71,3 @@ def _leaves(value: Any) -> dict[Path, Any]:
         else:
             leaves[path] = value
     return leaves
-
-
-def _same(given: Any, wanted: Any) -> bool:
-    if isinstance(given, str) and isinstance(wanted, str):
-        return fold(given) == fold(wanted)
-    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
-
-
-def _shown(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)[:500]

@@ -1,4 +1,4 @@
-"""Finding the label, the number or the JSON value in what a model wrote."""
+"""Finding the label, the number or the JSON value in what a model wrote, and showing one in feedback."""
 
 from __future__ import annotations
 
@@ -83,6 +83,22 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
             continue
         lists = [value for value in found.values() if isinstance(value, list)] if len(found) == 1 else []
         yield from (item for item in (lists[0] if lists else [found]) if isinstance(item, dict))
+
+
+def same_value(given: Any, wanted: Any) -> bool:
+    """For JSON values: text is compared folded, and `true` is not `1`."""
+    if isinstance(given, str) and isinstance(wanted, str):
+        return fold(given) == fold(wanted)
+    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
+
+
+def shown_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)[:500]
+
+
+def clipped(text: str, limit: int) -> str:
+    half = max(1, limit // 2)
+    return text if len(text) <= limit else f"{text[:half]} [...] {text[-half:]}"
 
 
 def quoted(text: str, limit: int = 300) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from evoforge.data import Example, as_text
 from evoforge.errors import CallFailed, UsageError
+from evoforge.tasks.files import parse_python
 from evoforge.tasks.metrics.parsing import quoted
 from evoforge.tasks.metrics.protocol import Grade, Metric
 from evoforge.tasks.metrics.text import require_expected
@@ -79,10 +80,7 @@ class PythonTests(Metric):
         tests = "\n".join(map(as_text, given)) if isinstance(given, list) else as_text(given)
         if isinstance(example.row, Mapping) and example.row.get("entry_point") and "def check(" in tests:
             tests += f"\ncheck({example.row['entry_point']})"  # HumanEval
-        try:
-            body = ast.parse(tests).body
-        except (SyntaxError, ValueError):
-            body = []
+        body = tree.body if (tree := parse_python(tests)) else []
         defined = [node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
         uses_pytest = any(node.name.lower().startswith("test") for node in defined)
         run = (inner for node in body if node not in defined for inner in ast.walk(node))

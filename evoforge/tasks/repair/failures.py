@@ -7,10 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 
 from evoforge.errors import UsageError
 from evoforge.models import Gateway
 from evoforge.tasks.files import parse_python, plain
+from evoforge.tasks.metrics.parsing import clipped
 from evoforge.tasks.repair.bench import WHOLE_RUN, Baseline, Results
 from evoforge.tasks.repair.goal import Goal, Problem, Standing
 from evoforge.tasks.repair.project import Project
@@ -28,6 +30,7 @@ class Diagnoser:
 
     def __init__(self, project: Project) -> None:
         self._project, self._suspects = project, Suspects(project.sources)
+        self._parsed = cache(parse_python)  # hundreds of failures may share one file
 
     def problems(self, failed: Iterable[TestResult]) -> list[Problem]:
         """One for each cause, the commonest first."""
@@ -49,7 +52,7 @@ class Diagnoser:
 
     def _problem(self, cause: str, results: Sequence[TestResult]) -> Problem:
         first, places = results[0], self._places(results[0].detail)
-        cases = [f"{r.id} fails.\n{self._source(r)}\n{_shortened(r.detail)}" for r in results[:_SHOWN]]
+        cases = [f"{r.id} fails.\n{self._source(r)}\n{clipped(r.detail, _LONGEST_DETAIL)}" for r in results[:_SHOWN]]
         detail = "\n\n".join(cases)
         files = self._suspects.rank([file for file, _ in places], detail, f"{self._text(first.file)} {first.id}")
         return Problem(cause, detail, files, places, [result.id for result in results], _error(first.detail))
@@ -65,7 +68,7 @@ class Diagnoser:
         """Without its decorators, which may list withheld cases."""
         *outer, name = re.split(r"::|\.", result.id.partition("[")[0])
         text = self._text(result.file)
-        scope: ast.Module | ast.ClassDef | None = parse_python(text)
+        scope: ast.Module | ast.ClassDef | None = self._parsed(text)
         for part in outer if scope else ():
             scope = next((n for n in scope.body if isinstance(n, ast.ClassDef) and n.name == part), scope)  # type: ignore[union-attr]
         found = [node for node in (scope.body if scope else ()) if getattr(node, "name", None) == name]
@@ -120,8 +123,3 @@ class FailingTests(Goal):
 def _error(detail: str) -> str:
     errors = _ERROR.findall(detail)
     return errors[-1].strip() if errors else ""
-
-
-def _shortened(detail: str) -> str:
-    half = _LONGEST_DETAIL // 2
-    return detail if len(detail) <= _LONGEST_DETAIL else f"{detail[:half]}\n...\n{detail[-half:]}"

@@ -134,4 +134,3 @@ def _off_by_one(site: _Site) -> Iterator[Fix]:
 
 
 _RULES = {"mechanical": (_missing_import, _moved_class, _syntax), "heuristic": (_misspelling, _off_by_one)}
-KINDS = tuple(_RULES)

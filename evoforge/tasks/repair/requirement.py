@@ -56,7 +56,7 @@ class Meet(Goal):
         if refusal := next(filter(None, map(project.refusal, requirement.files)), ""):
             raise UsageError(f"A requirement names a file that cannot be edited: {refusal}.")
         self._statement = "\n".join([requirement.text, "Criteria:", *(f"- {c.text}" for c in requirement.criteria)])
-        self.title = requirement.text.partition("\n")[0][:72]
+        self.title = requirement.text.partition("\n")[0][:72].rstrip(".")
         self.files = list(map(posixpath.normpath, requirement.files))
         self.files = self.files or Suspects(project.sources).rank([], self._statement)
         if not self.files:

@@ -62,11 +62,8 @@ class Sandbox:
 
     def check(self) -> None:
         """Raise `UsageError` if nothing can run here at this level, so that a run is refused before it spends."""
-        if (
-            self.interpreter
-            and self.level < 3
-            and (problem := _problem(shutil.which("bwrap"), shutil.which("prlimit")))
-        ):
+        _ = self.interpreter
+        if self.level < 3 and (problem := _problem(shutil.which("bwrap"), shutil.which("prlimit"))):
             raise UsageError(
                 f"Model-written code needs a sandbox, and {problem}. On Linux, install bubblewrap and util-linux "
                 "(apt install bubblewrap) and allow user namespaces. Or, on a machine that you can afford to lose, "
