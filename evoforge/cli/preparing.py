@@ -85,21 +85,24 @@ def data(args: Namespace) -> None:
     if args.preview:
         messages = _preview(examples, prompt, config)
         emit(args, messages, "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages))
-        return
+    elif args.json:
+        emit(args, [{"input": example.text, "expected": example.expected} for example in examples], "")
+    else:
+        emit(args, None, _overview(examples, settings))
+
+
+def _overview(examples: list[Example], settings: DataSettings) -> str:
     lines = [f"{len(examples)} examples. Input: {', '.join(examples[0].inputs)}."]
     try:
-        lines.append(
-            "Split: " + ", ".join(f"{len(rows)} {side}" for side, rows in vars(split(examples, settings)).items())
-        )
+        sides = vars(split(examples, settings))
+        lines.append("Split: " + ", ".join(f"{len(rows)} {side}" for side, rows in sides.items()))
     except UsageError as error:
         lines.append(str(error))
-    answers = Counter(as_text(example.expected) for example in examples)
+    answers = Counter(as_text(example.expected) for example in examples).most_common()
     if len(answers) <= min(20, len(examples) / 2):
-        lines.append(
-            "Answers: " + ", ".join(f"{answer or 'none'} ({times})" for answer, times in answers.most_common())
-        )
+        lines.append("Answers: " + ", ".join(f"{answer or 'none'} ({times})" for answer, times in answers))
     lines += ["", *(f"{example.text[:200]!r} -> {example.expected!r:.200}" for example in examples[:_SHOWN])]
-    emit(args, [{"input": example.text, "expected": example.expected} for example in examples], "\n".join(lines))
+    return "\n".join(lines)
 
 
 def _preview(examples: list[Example], prompt: str, config: dict[str, Any]) -> list[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from evoforge.data.settings import DataSettings
 from evoforge.errors import UsageError
@@ -28,6 +29,7 @@ _USUAL = frozenset(" ".join(_INPUTS + _ANSWERS + _COMPANIONS).split())
 PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}|\{([^{}\n]+)\}")
 
 
+@lru_cache(maxsize=1024, typed=True)  # every row asks about the same few names
 def column_key(name: object) -> str:
     """What two spellings of a column's name share: `Ticket Text` is `ticket_text`."""
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
