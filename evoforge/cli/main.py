@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import io
 import os
 import signal
 import sys
@@ -44,6 +45,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     stdout = sys.stdout
+    if isinstance(stdout, io.TextIOWrapper):  # a pipe on Windows would otherwise fail on most of users' text
+        stdout.reconfigure(encoding="utf-8", errors="replace")
     signal.signal(signal.SIGTERM, _terminate)
     try:
         name = _overview().parse_args(words[:1] or ["--help"]).command

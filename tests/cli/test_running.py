@@ -1,9 +1,12 @@
+import io
+
 import pytest
 import toy
 from openai_server import OpenAIServer
 
 import evoforge
 from evoforge.cli.compose import compose
+from evoforge.cli.main import main
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -100,6 +103,13 @@ def test_data_shows_the_rows_and_a_request(cli, tmp_path):
     (tmp_path / "p.md").write_text("Solve {question} as {json}.")
     assert cli("data", "données (1).csv", "--json") == [{"input": "What is 3+4?", "expected": "007"}]
     assert "Solve What is 3+4? as {json}." in cli("data", "données (1).csv", "prompt=p.md", "--preview")
+
+
+def test_output_is_utf8_whatever_the_pipe_was_opened_as(tmp_path, monkeypatch):
+    (tmp_path / "rows.csv").write_text("text,label\n你好,hi\n", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(["data", str(tmp_path / "rows.csv")]) == 0
+    assert "你好".encode() in pipe.buffer.getvalue()
 
 
 @pytest.mark.parametrize(
