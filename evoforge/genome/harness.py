@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from typing import Any
 
 from evoforge.errors import UsageError
 
 STRATEGIES = ("direct", "reason", "decompose")
-DEMO_SELECTIONS = ("fixed", "nearest", "diverse")
+DEMO_SELECTIONS = ("fixed", "nearest", "diverse", "likely")
 TOOL_CHOICES = ("auto", "required")
 
 
@@ -23,6 +24,7 @@ class Harness:
         max_tokens: The limit on each reply.
         demo_selection: `fixed` shows the genome's own demos. `nearest` retrieves the train examples most
             like each input, and `diverse` retrieves ones that are like the input but unlike each other.
+            `likely` retrieves near ones that have the labels which the input's words point to.
         demo_count: How many demos are retrieved. With `fixed` it is the number of the genome's demos.
         votes: Replies are sampled until one answer has been given this many times.
         retries: How many times an invalid reply is sent back for correction.
@@ -53,6 +55,9 @@ class Harness:
     compaction: float = 0.0
 
     def __post_init__(self) -> None:
+        for gene, (kind, name) in _NUMBERS.items():
+            if not isinstance(getattr(self, gene), kind):
+                raise UsageError(f"harness.{gene} must be {name}, not {getattr(self, gene)!r}.")
         for gene, valid, wanted in (
             ("strategy", self.strategy in STRATEGIES, " or ".join(STRATEGIES)),
             ("temperature", 0 <= self.temperature <= 2, "from 0 to 2"),
@@ -78,5 +83,7 @@ class Harness:
 
 
 _FIELDS = fields(Harness)
+_KINDS = {"int": (Integral, "a whole number"), "float": (Real, "a number")}
+_NUMBERS = {f.name: _KINDS[str(f.type)] for f in _FIELDS if f.type in _KINDS}
 GENES = tuple(f.name for f in _FIELDS)
 AGENT_GENES = ("tool_choice", "tool_count", "max_steps", "context_budget", "compaction")

@@ -9,7 +9,7 @@ from evoforge.mutation.protocol import Brief, Operator, Proposal, Scope
 
 _POOL = 200  # train examples looked at when drawing new demos
 _FIRST_COUNT = 5  # the first counts tried are near this
-_WAYS = ("nearest", "fixed", "diverse")  # in the order in which they are first tried
+_WAYS = ("likely", "nearest", "fixed", "diverse")  # in the order in which they are first tried
 
 
 class ChangeDemos(Operator):

@@ -17,6 +17,8 @@ from evoforge.genome import Genome
 
 _CHARACTERS = 1000  # of each input column are compared
 _MOST_LABELS = 200
+_SMOOTHING = 0.1  # the count of a term in a label that never had it
+_SHARPNESS = 2.0  # the number of independent terms that an input counts as, since its terms overlap
 
 
 class DemoPool:
@@ -41,9 +43,7 @@ class DemoPool:
                 raise UsageError(f"The demo {unknown[0]} is not a train example. Use the data that it was evolved on.")
             rows = [row for id in genome.demos if (row := self._by_id[id]) not in kin]
         else:
-            rows = self._index.search(example, sorted(kin), harness.demo_count, harness.demo_selection == "diverse")[
-                ::-1
-            ]
+            rows = self._index.search(example, sorted(kin), harness.demo_count, harness.demo_selection)[::-1]
         return [self._train[row] for row in rows]
 
     @cached_property
@@ -77,9 +77,11 @@ class Index:
         rows, terms = self._occurrences(list(range(len(postings))))
         self._counts = np.zeros((len(postings), len(answers) if labelled else 1), dtype=np.int32)
         np.add.at(self._counts, (terms, self._labels[rows]), 1)
+        self._lengths = np.bincount(rows, minlength=len(train))
+        self._totals = self._counts.sum(axis=0) + _SMOOTHING * max(len(postings), 1)
         self._norms = np.sqrt(np.bincount(rows, self._weights(self._counts)[terms], len(train))) + 1e-9
 
-    def search(self, example: Example, kin: list[int], count: int, diverse: bool) -> list[int]:
+    def search(self, example: Example, kin: list[int], count: int, way: str = "nearest") -> list[int]:
         """The best rows, best first. Ties go to the earlier row."""
         ids = [self._ids[term] for term in _terms(example) if term in self._ids]
         rows, terms = self._occurrences(ids)
@@ -89,13 +91,15 @@ class Index:
             np.subtract.at(counts, (terms[own], self._labels[rows[own]]), 1)
         weights = self._weights(counts)
         scores = np.bincount(rows, weights[terms], len(self._train)) / self._norms
+        if way == "likely" and ids:
+            scores *= self._odds(counts, kin)[self._labels]
         scores[kin] = -1
-        wanted = min(4 * count + 16 if diverse else count, len(scores) - len(kin))
+        wanted = min(4 * count + 16 if way == "diverse" else count, len(scores) - len(kin))
         if not wanted:
             return []
         best = np.flatnonzero(scores >= np.partition(scores, -wanted)[-wanted])
         best = best[np.argsort(-scores[best], kind="stable")[:wanted]]
-        if not diverse:
+        if way != "diverse":
             return [int(row) for row in best]
 
         # Each demo that is taken halves the worth of the terms that it covers, and of others with its answer.
@@ -112,6 +116,12 @@ class Index:
             weights = weights / (1 + covers[taken[-1]])
             worth[self._answers[best] == self._answers[best[taken[-1]]]] /= 2
         return [int(row) for row in best[taken]]
+
+    def _odds(self, counts: np.ndarray, kin: list[int]) -> np.ndarray:
+        """How well each label accounts for the input's terms, by a tempered naive Bayes model of the other rows."""
+        totals = self._totals - np.bincount(self._labels[kin], self._lengths[kin], len(self._totals))
+        fit = np.log((counts + _SMOOTHING) / totals).mean(axis=0)
+        return np.asarray(np.exp(_SHARPNESS * (fit - fit.max())))
 
     def _occurrences(self, ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Each row that has one of these terms, and that term's place in `ids`."""

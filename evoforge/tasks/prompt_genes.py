@@ -80,7 +80,7 @@ class PromptGenes:
             size = sum(len(demo.text) + len(demo.expected) for demo in self._demos) / len(self._demos)
             most = max(1, min(len(self._demos) / 2, _DEMO_CHARACTERS / max(size, 1)))
             genes["demo_count"] = [count for count in (0, 1, 2, 4, 8, 16, 32) if count <= most]
-            genes["demo_selection"] = DEMO_SELECTIONS
+            genes["demo_selection"] = [way for way in DEMO_SELECTIONS if way != "likely" or self._form.labels]
         return {gene: tuple(values) for gene, values in genes.items() if len(values) > 1}
 
     def normalise(self, genome: Genome) -> Genome:

@@ -20,6 +20,7 @@ TOPICS = {
 }
 TRAIN = read_examples([{"text": text, "label": label} for label, texts in TOPICS.items() for text in texts])
 NEW = Example("new", {"text": "where is my invoice"}, "billing")
+MIXED = Example("mixed", {"text": "invoice was charged twice on my card, account locked"}, "billing")
 
 
 class Script:
@@ -67,7 +68,7 @@ def test_every_value_of_every_gene_changes_what_is_sent(gene):
     sent = set()
     for value in task.genes[gene]:
         gateway.sent.clear()
-        asyncio.run(task.run(task.normalise(task.seed.with_genes(**{gene: value})), NEW))
+        asyncio.run(task.run(task.normalise(task.seed.with_genes(**{gene: value})), MIXED))
         sent.add(repr(gateway.sent))
     assert len(sent) == len(task.genes[gene]) > 1
 
@@ -156,7 +157,7 @@ def test_the_nearest_demo_is_last_and_diverse_ones_differ():
     assert set(contents(query, demo_selection="diverse", demo_count=2)[2::2]) == {"billing", "login"}
 
 
-@pytest.mark.parametrize("selection", ["fixed", "nearest", "diverse"])
+@pytest.mark.parametrize("selection", ["fixed", "nearest", "diverse", "likely"])
 def test_an_example_never_sees_its_kin(selection):
     rows = [("pay now", "g"), ("PAY  now", None), ("pay later", "g"), ("other", None), ("more", "h")]
     train = read_examples([{"text": t, "label": "a", "user": user} for t, user in rows], DataSettings(group="user"))
@@ -164,10 +165,16 @@ def test_an_example_never_sees_its_kin(selection):
     assert sorted(shown[1:-1:2]) == ["more", "other"]
 
 
-def test_an_examples_own_label_does_not_steer_its_retrieval():
+def test_likely_demos_have_the_label_that_most_of_the_words_point_to():
+    shown = {way: contents(MIXED, demo_selection=way, demo_count=3)[2::2] for way in ("nearest", "likely")}
+    assert "login" in shown["nearest"] and shown["likely"] == ["billing"] * 3
+
+
+@pytest.mark.parametrize("selection", ["nearest", "likely"])
+def test_an_examples_own_label_does_not_steer_its_retrieval(selection):
     def shown(label):
         train = [replace(TRAIN[0], expected=label), *TRAIN[1:]]
-        return contents(train[0], train=train, demo_selection="nearest", demo_count=2)
+        return contents(train[0], train=train, demo_selection=selection, demo_count=6)
 
     assert shown("billing") == shown("login")
 
@@ -190,7 +197,10 @@ def test_response_format_is_passed_on():
     assert gateway.sent[0][1].response_format == {"type": "json_object"}
 
 
-@pytest.mark.parametrize(("genes", "message"), [({"vots": 2}, "no gene"), ({"model": "x"}, "models.task")])
+@pytest.mark.parametrize(
+    ("genes", "message"),
+    [({"vots": 2}, "no gene"), ({"model": "x"}, "models.task"), ({"temperature": "hot"}, "a number")],
+)
 def test_mistaken_genes_are_refused(genes, message):
     with pytest.raises(UsageError, match=message):
         run(Script(), **genes)

@@ -59,7 +59,7 @@ class Toolbox:
 def nearest(tools: Sequence[Tool], example: Example, count: int) -> list[Tool]:
     """The tools whose names and descriptions are most like the input."""
     words = tuple(" ".join(f"{_words(name)} {text}" for name, text in tool.texts.items()) for tool in tools)
-    return [tools[row] for row in _index(words).search(example, [], count, diverse=False)] if tools else []
+    return [tools[row] for row in _index(words).search(example, [], count)] if tools else []
 
 
 def _words(name: str) -> str:
