@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -47,7 +47,8 @@ class Edit:
         elif not self.after:
             start = 0
         else:
-            start = next((pieces.index(anchor) + 1 for anchor in self.after if anchor in pieces), len(pieces))
+            found = (at + 1 for anchor in self.after if (at := _find(pieces, (anchor,))) is not None)
+            start = next(found, len(pieces))
         if start is None:
             return False
         pieces[start : start + len(self.removed)] = self.added
@@ -117,7 +118,11 @@ def _likeness(first: Pieces, second: Pieces) -> float:
     return len(ours & theirs) / max(len(ours | theirs), 1)
 
 
-def _find(pieces: Sequence[str], run: Pieces) -> int | None:
-    return next(
-        (i for i, piece in enumerate(pieces) if piece == run[0] and tuple(pieces[i : i + len(run)]) == run), None
-    )
+def _find(pieces: list[str], run: Pieces) -> int | None:
+    at = -1
+    try:
+        while tuple(pieces[(at := pieces.index(run[0], at + 1)) : at + len(run)]) != run:
+            pass
+    except ValueError:
+        return None
+    return at

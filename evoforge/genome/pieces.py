@@ -19,7 +19,7 @@ _PIECE = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def split_text(text: str) -> tuple[str, ...]:
     """Sentences, lines and fenced blocks, each with the white space before it. The first gets a line break."""
     return tuple(match.group() for match in _PIECE.finditer("\n" + text)) if text else ()

@@ -42,7 +42,7 @@ class Journal:
             raise UsageError(f"{folder} already holds a run. Choose another out=, or go on: evoforge resume {folder}")
         self._started -= next(parse_events(self.lines[-1:]), {"time": 0})["time"]
         self._file = self._open.enter_context(path.open("ab", buffering=0))
-        if (whole := len("".join(self.lines).encode(errors="surrogateescape"))) < path.stat().st_size:
+        if (whole := sum(len(line.encode(errors="surrogateescape")) for line in self.lines)) < path.stat().st_size:
             self._file.truncate(whole)  # a line that a crash tore never happened
 
     def begin_again(self, start: Event, *kinds: str) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import NoReturn
 
@@ -62,6 +63,7 @@ class Budget:
         self._started = time.monotonic()
         self._used: dict[str, float] = dict.fromkeys(_UNITS, 0)
         self._held: dict[str, float] = dict.fromkeys(_UNITS, 0)
+        self._by_purpose = defaultdict[tuple[str, str], float](int)
         self._kept = Spend()
         self._calls = 0
         self._in_flight = 0
@@ -91,13 +93,23 @@ class Budget:
             shares.append(1.0 if self._used_up(unit) else spent / allowed if spent else 0.0)
         return max(shares)
 
-    def restore(self, events: Sequence[Event], iterations: int) -> None:
-        """Go on from what a journal records. What was in flight when it ended counts as spent."""
-        known = journalled_spend(events)
-        rollouts = sum(event["rollouts"] for event in events if event["event"] == "start")
-        self._used.update(rollouts=rollouts, tokens=known.tokens, usd=known.usd, iterations=iterations)
-        self._calls = max((event.get("call", 0) for event in events), default=0)
-        self._started -= events[-1]["time"]
+    def spent_on(self, purpose: str) -> Spend:
+        """The tokens and dollars of the calls that were made for this purpose."""
+        return Spend(tokens=self._by_purpose[purpose, "tokens"], usd=self._by_purpose[purpose, "usd"])
+
+    def restore(self, events: Iterable[Event], iterations: int, seconds: float) -> None:
+        """Go on from a journal's `start`, `reserve` and `call` events. What was still in flight counts as spent."""
+
+        def counted() -> Iterator[Event]:
+            for event in events:
+                self._used["rollouts"] += event.get("rollouts", 0)
+                self._calls = max(self._calls, event.get("call", 0))
+                yield event
+
+        for purpose, tokens, usd in _charges(counted()):
+            self._add(purpose, tokens, usd)
+        self._used["iterations"] = iterations
+        self._started -= seconds
 
     def keep_back(self, amount: Spend) -> None:
         """Make this much unavailable, in place of whatever was kept back before."""
@@ -151,12 +163,15 @@ class Budget:
         self._record(Reservation(self._calls, None, None), usage, None, purpose, None)
 
     def _record(self, held: Reservation, usage: Usage, model: str | None, purpose: str, error: str | None) -> None:
-        tokens, usd = _charged(held, usage)
-        self._used["tokens"] += tokens
-        self._used["usd"] += usd
+        self._add(purpose, *_charged(held, usage))
         self._changed.set()
         failure = {} if error is None else {"error": error}
         self._journal.write("call", call=held.call, model=model, purpose=purpose, **vars(usage), **failure)
+
+    def _add(self, purpose: str, tokens: int, usd: float) -> None:
+        for unit, amount in (("tokens", tokens), ("usd", usd)):
+            self._used[unit] += amount
+            self._by_purpose[purpose, unit] += amount
 
     def _fits(self, need: dict[str, float | None]) -> bool:
         """Whether the call fits now. Raises if it never will."""
@@ -191,16 +206,22 @@ class Budget:
 
 def journalled_spend(events: Iterable[Event]) -> Spend:
     """The tokens and dollars that `reserve` and `call` events add up to. Calls in flight count at their worst case."""
+    charges = list(_charges(events))
+    return Spend(tokens=sum(tokens for _, tokens, _ in charges), usd=sum(usd for *_, usd in charges))
+
+
+def _charges(events: Iterable[Event]) -> Iterator[tuple[str, int, float]]:
+    """The purpose, tokens and dollars of each call."""
     held: dict[int, Reservation] = {}
-    charges = []
     for event in events:
         if event["event"] == "reserve":
             held[event["call"]] = Reservation(event["call"], event["tokens"], event["usd"])
         elif event["event"] == "call":
-            reservation = held.pop(event["call"], Reservation(event["call"], None, None))
-            charges.append(_charged(reservation, Usage(event["input_tokens"], event["output_tokens"], event["usd"])))
-    charges += [(reservation.tokens or 0, reservation.usd or 0.0) for reservation in held.values()]
-    return Spend(tokens=sum(tokens for tokens, _ in charges), usd=sum(usd for _, usd in charges))
+            reservation = held.pop(event["call"], None) or Reservation(event["call"], None, None)
+            usage = Usage(event["input_tokens"], event["output_tokens"], event["usd"])
+            yield event["purpose"], *_charged(reservation, usage)
+    for reservation in held.values():
+        yield "", reservation.tokens or 0, reservation.usd or 0.0
 
 
 def _charged(held: Reservation, usage: Usage) -> tuple[int, float]:

@@ -6,6 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,13 @@ Cell = tuple[int, ...]
 
 _SHORTEST_LATENCY = 0.002  # seconds; below this a measured time is the machine's noise, not the agent's behaviour
 _CONTENDERS = 3  # kept for each cell, since estimates move and the elite may yet be overtaken
+
+
+def import_grid() -> Any:
+    """It takes seconds, and imports torch if that is installed."""
+    from ribs.archives import GridArchive
+
+    return GridArchive
 
 
 def behaviour(genome: Genome, usages: Iterable[Usage]) -> Behaviour:
@@ -68,22 +77,20 @@ class Archive:
     """The best candidate of each cell. pyribs cannot lower a score, so the grid is rebuilt as estimates move.
 
     Attributes:
+        ranges: The outer edges of each axis. There are none until the seed is measured.
         contenders: The few best candidates of each cell, best first.
         elites: The best of each cell, best first.
     """
 
     def __init__(self, ranges: Mapping[str, tuple[float, float]], settings: ArchiveSettings) -> None:
-        from ribs.archives import GridArchive  # it takes seconds, and imports torch if that is installed
-
         self.ranges, self._settings = ranges, settings
-        self._grid = GridArchive(
-            solution_dim=1,
-            dims=[settings.bins] * len(ranges),
-            ranges=[(math.log(low), math.log(high)) for low, high in ranges.values()],
-            epsilon=0,
-        )
         self.contenders: list[Entry] = []
         self.elites: list[Entry] = []
+
+    @cached_property
+    def _grid(self) -> Any:
+        ranges = [(math.log(low), math.log(high)) for low, high in self.ranges.values()]
+        return import_grid()(solution_dim=1, dims=[self._settings.bins] * len(ranges), ranges=ranges, epsilon=0)
 
     @property
     def leader(self) -> Variant:

@@ -17,7 +17,7 @@ from evoforge.search.racing import failures_fixed, keeps_a_pass, race
 from evoforge.search.state import State
 from evoforge.search.trials import Trials
 
-_FAILURES, _TRIED = 3, 5  # shown to a mutator
+FAILURES, _TRIED = 3, 5  # shown to a mutator
 _USUAL_WRITING = 6.0  # the price of a proposal in rollouts, where nothing says what it took
 _SMOKE_PAYS = 0.4  # the share of children that the smoke test must stop for it to be run on all
 _NEW_CELL = 0.004  # the progress that filling an empty cell counts as
@@ -37,14 +37,17 @@ class Breeder:
         brief = self._brief(self._state.seed)
         return any(operator.reads_failures or operator.applies(brief) for operator in self.operators.values())
 
-    async def iterate(self) -> bool:
-        """Make and judge one child. False if no operator has anything to work on, or no iteration is left."""
+    async def iterate(self) -> float | None:
+        """Make and judge one child, and return the rollouts that it took and is promised.
+
+        None if no operator has anything to work on, or no iteration is left.
+        """
         state, rng = self._state, self._state.rng
         parent = choose_parent(state, rng)
         brief = self._brief(parent)
         usable = [op for op in self.operators.values() if op.applies(brief) and (self.reflectors or not op.needs_model)]
         if not usable or not state.budget.take_iteration():
-            return False
+            return None
         operator = self.operators[state.bandits["operator"].choose({op.name: op.promise for op in usable})]
         arms: tuple[str, ...] = (operator.name,)
         if operator.needs_model:
@@ -56,7 +59,7 @@ class Breeder:
         parents = [parent.id, *([proposal.mate.id] if proposal.mate else [])]
         shown = [rollout.example.id for rollout in proposal.shown]
         origin = Origin(operator.name, parents, brief.reflector, proposal.reasoning, shown)
-        progress, spend = 0.0, self._writing_price(proposal, brief.reflector)
+        progress, rollouts, spend = 0.0, 0.0, self._writing_price(proposal, brief.reflector)
         if isinstance(outcome := gate(state, self._scope, parent, proposal), Rejection):
             state.population.reject(proposal.genome, origin, outcome.stage, outcome.reason)
         else:
@@ -64,7 +67,7 @@ class Breeder:
             progress, rollouts = await self.judge(child, parent, proposal, brief.reflector)
             spend += rollouts * self._dearness(child)
         state.credit(arms, progress, spend)
-        return True
+        return rollouts
 
     def admit(self, parent: Variant, passed: Passed, origin: Origin, arms: tuple[str, ...], rate: float) -> Variant:
         population, edits = self._state.population, set(parent.edits)
@@ -148,7 +151,7 @@ class Breeder:
 
     def _brief(self, parent: Variant) -> Brief:
         state, rng = self._state, self._state.rng
-        failures = state.evidence.failures(parent, _FAILURES, state.estimates.ease, rng)
+        failures = state.evidence.failures(parent, FAILURES, state.estimates.ease, rng)
         effects, ideas = state.estimates.effects, state.population.ideas
         tried = [
             ideas[id].edit for id in list(ideas)[-8 * _TRIED :] if id not in parent.edits and effects.get(id, -1) < 0
@@ -179,9 +182,8 @@ class Breeder:
 
     def _dearness(self, child: Variant) -> float:
         """What a rollout of the child takes, in rollouts of the leader."""
-        ours, theirs = (self._state.behaviour(variant) for variant in (child, self._state.archive.leader))
-        ratios = (mine / usual for axis in ("cost", "tokens") if (mine := ours[axis]) and (usual := theirs[axis]))
-        return min(4.0, max(0.5, next(ratios, 1.0)))
+        ours, usual = self._state.price(child), self._state.price(self._state.archive.leader)
+        return min(4.0, max(0.5, ours / usual)) if ours and usual else 1.0
 
     def _writing_price(self, proposal: Proposal, reflector: str | None) -> float:
         """What the proposal took, in rollouts of the leader."""

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtr, softmax
 
+from evoforge.search.belief import Belief, Glimpse
 from evoforge.search.population import Population, Variant
-from evoforge.search.posterior import Floats, Observations, Posterior, Sites, one_thread
+from evoforge.search.posterior import Posterior, Sites, one_thread
 from evoforge.search.priors import Priors, features
 from evoforge.search.scale import Scale
 from evoforge.search.verdict import Interval
+from evoforge.search.window import Row, Window
 from evoforge.tasks.protocol import Rollout
 
 _SCALES = (0.06, 0.4, 0.75, 1.5, 4.0)  # how much edits may matter, against what the search assumes
 _BOLDNESS = 0.8  # of a drawn belief, against the posterior's own spread
 _SPECIALIST = 0.02  # the appeal of each unit of log Bayes factor that an edit is a specialist, up to three
 _WINDOW = 6000  # rollouts; then the older half is absorbed into the priors, so that a fit's cost stays level
+_ALWAYS_FITTED = 1000  # rollouts, up to which a whole fit is quick
+_FITTING = 1.5e6  # of a fit's work, in rows times features squared, that each new rollout may cause
 _MOST_SWEEPS, _SETTLED = 8, 0.15  # sweeps go on while some genome's level moves by more than this
 _REUSE = 20  # rollouts after which an example has told what it can
+
+Effects = Mapping[str, Sequence[float]]  # the mean and the variance of each
 
 
 class Estimates:
@@ -33,24 +38,26 @@ class Estimates:
         effects: The posterior mean of each feature's effect.
         appeal: The same if edits are assumed to matter, plus a bonus for one that decides some examples outright.
             It steers the trials, and is no estimate.
+        on_absorb: Told of the effects that older rollouts leave behind, of those rollouts, and of the ones that stay.
     """
 
     def __init__(self, population: Population) -> None:
         self.lowest, self.highest = 0.0, 1.0
         self.effects: dict[str, float] = {}
         self.appeal: dict[str, float] = {}
+        self.on_absorb: Callable[[Effects, Sequence[Row], Sequence[Row]], None] = lambda *_: None
         self._population, self._ideas = population, population.ideas
         self._priors = Priors(population.ideas)
         self._features = WeakKeyDictionary[Variant, tuple[str, ...]]()  # most drawn genomes are never run
-        self._rows: list[tuple[Variant, str, float, float]] = []
+        self._window = Window(self.features)
+        self._serial = 0
+        self._waiting: list[Row] = []  # that no answer reflects yet
         self._counts = Counter[str]()  # of rollouts, by setup
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
         self._scale = Scale(np.array([0.0, 1.0]))
         self._posterior: Posterior | None = None
-        self._beliefs: list[tuple[float, Floats, Floats]] = []  # for each scale: its weight, a mean and a covariance
-        self._covariance = np.zeros((0, 0))
-        self._columns: dict[str, int] = {}
-        self._examples: dict[str, int] = {}
+        self._belief = Belief({}, np.zeros(0), np.zeros((0, 0)), self._priors.of)
+        self._by_scale = [(1.0, self._belief)]  # what `_belief` is the weighted average of, as of the last whole fit
 
     @property
     def span(self) -> float:
@@ -63,25 +70,37 @@ class Estimates:
             found = features(variant)
             self._features[variant] = tuple(found)
             for name in [name for name in found if name not in self.effects]:
-                self._priors.of[name], self.effects[name], self.appeal[name] = (0.0, found[name] ** 2), 0.0, 0.0
+                self.effects[name] = self.appeal[name] = self._priors.of.setdefault(name, (0.0, found[name] ** 2))[0]
         return self._features[variant]
 
     def observe(self, variant: Variant, rollout: Rollout) -> None:
         self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
         if self._population.is_fair(variant, rollout.example.id):
             self._counts[variant.setup] += 1
-            self._rows.append((variant, rollout.example.id, rollout.score, rollout.example.weight))
+            row = Row(variant, rollout.example.id, rollout.score, rollout.example.weight, self._serial)
+            self._window.rows.append(row)
+            self._waiting.append(row)
+        self._serial += 1
 
-    def fit(self) -> None:
-        if len(self._rows) == len(self._sites.mean):
-            return
+    def fit(self, *, wholly: bool = False) -> None:
+        """Take in the new rollouts. While they are too few to pay for a whole fit, they only move the effects."""
+        size, new = len(self._window.rows), len(self._window.unfitted)
+        work = size * (len(self._window.columns) + 50) ** 2
         with one_thread():
-            while len(self._rows) > _WINDOW:
-                posterior = self._fit(_WINDOW // 2)
-                self._priors.absorb(list(self._columns), posterior)
-                del self._rows[: _WINDOW // 2]
-                self._sites = Sites(np.zeros(0), np.zeros(0), self._sites.noise)
-            self._fit(len(self._rows))
+            if new and (wholly or size <= _ALWAYS_FITTED or new * _FITTING >= work):
+                while len(self._window.rows) > _WINDOW:
+                    self._absorb(_WINDOW // 2)
+                self._fit()
+            elif self._waiting:
+                self._take_in(self._waiting)
+        self._waiting = []
+
+    def begin_at(self, serial: int, effects: Effects) -> None:
+        """On resuming: drop what has been observed, and go on from what an earlier process had absorbed."""
+        self._serial, self._window, self._waiting = serial, Window(self.features), []
+        self._priors.absorb(effects)
+        for name, (mean, _) in effects.items():
+            self.effects[name] = self.appeal[name] = mean
 
     def level(self, variant: Variant) -> float:
         return sum(map(self.effects.__getitem__, self.features(variant)))
@@ -112,10 +131,10 @@ class Estimates:
         lead, _ = self.gap(first, second)
         if self._posterior is None or lead <= 0:
             return self.chance(first, second, margin)
-        x, shift, doubt = self._contrast(self.features(first), self.features(second))
-        shift -= margin * (self.level(first) - self.level(second)) / lead
-        chances = [ndtr((x @ mean + shift) / math.sqrt(x @ spread @ x + doubt)) for _, mean, spread in self._beliefs]
-        return float(np.dot([share for share, *_ in self._beliefs], chances))
+        needed = margin * (self.level(first) - self.level(second)) / lead
+        ours, theirs = self.features(first), self.features(second)
+        gaps = [(share, *belief.difference(ours, theirs)) for share, belief in self._by_scale]
+        return float(sum(share * ndtr((mean - needed) / spread) for share, mean, spread in gaps))
 
     def worth(self, edit: str, leader: Variant) -> Interval:
         """What the edit adds to the leader's score, or would."""
@@ -125,11 +144,11 @@ class Estimates:
 
     def draw(self, rng: np.random.Generator, boldness: float) -> list[dict[str, float]]:
         """Two beliefs about every effect, from the posterior and opposite about its mean."""
-        unseen = [name for name in self.effects if name not in self._columns]
+        unseen = [name for name in self.effects if name not in self._window.columns]
         steps = rng.normal(0, [self._priors.of[name][1] ** 0.5 for name in unseen])
         if self._posterior is not None:
             steps = np.append(steps, self._posterior.draw(rng))
-        names = [*unseen, *self._columns]
+        names = [*unseen, *self._window.columns]
         mean = np.array([self.appeal[name] for name in names])
         return [
             dict(zip(names, (mean + side * _BOLDNESS * boldness * steps).tolist(), strict=True)) for side in (1, -1)
@@ -137,8 +156,7 @@ class Estimates:
 
     def ease(self, example: str) -> float:
         """How easy the example is for any genome, as a standard normal."""
-        known = self._posterior is not None and example in self._examples
-        return float(self._posterior.ease[self._examples[example]]) if self._posterior and known else 0.0
+        return self._ease(example)[0]
 
     def informative(self, leader: Variant) -> dict[str, float]:
         """For each example that has been run, how well it would tell the leader's neighbours apart."""
@@ -148,12 +166,11 @@ class Estimates:
         told = self._scale.possible_scores(posterior.ease + self.level(leader), variance).var(1) / variance
         uses = np.bincount(posterior.seen.example)
         weights = (told / (told.max() or 1) + 1e-6) ** 2 * np.where(uses < _REUSE, 1, 1e-4 * _REUSE / uses)
-        return dict(zip(self._examples, (weights * posterior.seen.weight).tolist(), strict=True))
+        return dict(zip(self._window.examples, (weights * posterior.seen.weight).tolist(), strict=True))
 
-    def _fit(self, count: int) -> Posterior:
-        seen, old = self._observations(count), self._sites
-        names, new = list(self._columns), np.zeros(max(0, count - len(old.mean)))
-        self._sites = Sites(np.append(old.mean[:count], new), np.append(old.precision[:count], new), old.noise)
+    def _fit(self) -> Posterior:
+        seen, self._scale = self._window.observations(self.lowest, self.highest)
+        names, self._sites = list(self._window.columns), self._sites.of_rows(0, len(seen.genome))
         posterior = Posterior(seen, self._sites, *self._priors.over(names))
         for _ in range(_MOST_SWEEPS):
             self._sites, before = posterior.swept(), posterior.mean
@@ -173,41 +190,42 @@ class Estimates:
         means, spreads, evidence = zip(
             *(posterior.under(*self._priors.over(names, scale)) for scale in scales), strict=True
         )
-        self._beliefs = list(zip(softmax(evidence), means, spreads, strict=True))
+        parts, columns = list(zip(softmax(evidence), means, spreads, strict=True)), self._window.columns
+        self._by_scale = [(share, Belief(columns, m, spread, self._priors.of)) for share, m, spread in parts]
         mean = softmax(evidence) @ means
-        self._covariance = np.sum([p * (spread + np.outer(m - mean, m - mean)) for p, m, spread in self._beliefs], 0)
+        covariance = np.sum([share * (spread + np.outer(m - mean, m - mean)) for share, m, spread in parts], 0)
+        self._belief = Belief(columns, mean, covariance, self._priors.of)
         self.effects.update(zip(names, mean.tolist(), strict=True))
 
-    def _observations(self, count: int) -> Observations:
-        variants, examples, found, weights = zip(*self._rows[:count], strict=True)
-        genomes = {variant: i for i, variant in enumerate(dict.fromkeys(variants))}
-        self._examples = {example: i for i, example in enumerate(dict.fromkeys(examples))}
-        named = [name for variant in genomes for name in self.features(variant)]
-        self._columns = {name: i for i, name in enumerate(dict.fromkeys(named))}
-        design = np.zeros((len(genomes), len(self._columns)))
-        owners = np.repeat(np.arange(len(genomes)), [len(self._features[variant]) for variant in genomes])
-        design[owners, list(map(self._columns.__getitem__, named))] = 1
-        genome = np.fromiter(map(genomes.__getitem__, variants), np.intp)
-        example = np.fromiter(map(self._examples.__getitem__, examples), np.intp)
-        weight, scores = np.bincount(example, weights) / np.bincount(example), np.array(found)
-        self._scale = Scale(scores if np.ptp(scores) else np.append(scores, [self.lowest, self.highest]))
-        return Observations(design, genome, example, *self._scale.intervals(scores), weight / weight.mean())
+    def _absorb(self, count: int) -> None:
+        older, newer = self._window.rows[:count], self._window.rows[count:]
+        self._window, sites = Window(self.features, older), self._sites
+        posterior = self._fit()
+        moments = zip(posterior.mean.tolist(), np.diag(posterior.covariance).tolist(), strict=True)
+        effects = dict(zip(self._window.columns, moments, strict=True))
+        self._priors.absorb(effects)
+        self._window, self._sites = Window(self.features, newer), sites.of_rows(count, len(newer))
+        self.on_absorb(effects, older, newer)
 
-    def _contrast(self, first: Collection[str], second: Collection[str]) -> tuple[Floats, float, float]:
-        """The first features less the second: the fitted ones as a vector, and the mean and variance of the rest."""
-        x, mean, variance = np.zeros(len(self._columns)), 0.0, 1e-12
-        ours = set(first)
-        for name in sorted(ours.symmetric_difference(second)):
-            sign = 1 if name in ours else -1
-            if name in self._columns:
-                x[self._columns[name]] = sign
-            else:
-                mean, variance = mean + sign * self._priors.of[name][0], variance + self._priors.of[name][1]
-        return x, mean, variance
+    def _take_in(self, rows: Sequence[Row]) -> None:
+        glimpses: defaultdict[Variant, list[Glimpse]] = defaultdict(list)
+        for row, low, high in zip(rows, *self._scale.intervals(np.array([row.score for row in rows])), strict=True):
+            ease, variance = self._ease(row.example)
+            glimpses[row.variant].append((low - ease, high - ease, variance + self._sites.noise))
+        for variant, found in glimpses.items():
+            self._belief.take_in(self.features(variant), found)
+        for name, effect in zip(self._belief.columns, self._belief.mean.tolist(), strict=True):
+            self.appeal[name] += effect - self.effects[name]
+            self.effects[name] = effect
 
-    def _spread(self, first: Collection[str], second: Collection[str] = ()) -> float:
-        x, _, variance = self._contrast(first, second)
-        return math.sqrt(variance + x @ self._covariance @ x)
+    def _ease(self, example: str) -> tuple[float, float]:
+        """Its mean and its variance."""
+        if self._posterior is None or (at := self._window.examples.get(example)) is None:
+            return 0.0, 1 - self._sites.noise
+        return float(self._posterior.ease[at]), float(self._posterior.ease_variance[at])
+
+    def _spread(self, first: Sequence[str], second: Sequence[str] = ()) -> float:
+        return self._belief.difference(first, second)[1]
 
     def _secant(self, level: float, spread: float) -> float:
         return (self._scale.mean_score(level + spread) - self._scale.mean_score(level - spread)) / 2

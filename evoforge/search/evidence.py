@@ -45,6 +45,10 @@ class Evidence:
             taken[rollout.cause] += 1
         return [found[rank[-1]] for rank in sorted(ranks)[:count]]
 
+    def unshown(self, parent: Variant) -> int:
+        """How many of its failures no mutator has seen."""
+        return sum(id not in self._shown and self.failed(rollout) for id, rollout in self._of(parent).items())
+
     def passes(self, parent: Variant, count: int) -> list[Rollout]:
         """Recent rollouts with the best scores."""
         return sorted(self._of(parent).values(), key=lambda rollout: rollout.score)[-count:]

@@ -18,7 +18,7 @@ from evoforge.tasks.protocol import Rollout
 
 CONFIDENT = 0.8  # the chance of being better than the seed that a winner needs
 _FINALISTS, _HANDFUL = 4, 10
-_CHUNK = 16  # rows that both genomes finish before the next are begun, so that a budget's end leaves pairs
+_BLOCK = 16  # val rows, after which the finalists are ranked again
 
 Pairs = list[tuple[Rollout, Rollout]]
 
@@ -93,10 +93,11 @@ class Finals:
     async def _race_on_val(self) -> None:
         """Block by block, the best challenger meets whichever rival it is least sure to beat."""
         state, rows = self._state, self._state.kept_val
-        for start in range(0, len(rows), _CHUNK):
+        size = max(_BLOCK, state.rollouts.concurrency // 2)
+        for start in range(0, len(rows), size):
             if not (finalists := self._finalists()):
                 return
-            best, block = finalists[0], rows[start : start + _CHUNK]
+            best, block = finalists[0], rows[start : start + size]
             rival = state.seed
             if start and state.beats_seed(best) > 0.99:
                 rival = min(finalists[1:_FINALISTS], key=lambda other: state.chance(best, other), default=rival)
@@ -125,13 +126,9 @@ class Finals:
             )
 
     async def _paired(self, first: Genome, second: Genome, rows: Sequence[Example], purpose: str) -> Pairs:
-        rollouts, pairs = self._state.rollouts, Pairs()
-        size = max(_CHUNK, rollouts.concurrency)
-        for start in range(0, len(rows), size):
-            chunk = rows[start : start + size]
-            found = await rollouts.run([(genome, row) for row in chunk for genome in (first, second)], purpose)
-            pairs += [(a, b) for a, b in zip(found[::2], found[1::2], strict=True) if a and b]
-        return pairs
+        """The two take turns, so that the budget's end leaves pairs."""
+        found = await self._state.rollouts.run([(genome, row) for row in rows for genome in (first, second)], purpose)
+        return [(a, b) for a, b in zip(found[::2], found[1::2], strict=True) if a and b]
 
     def _gain(self, pairs: Pairs) -> Interval:
         lowest, highest = self._range(pairs)

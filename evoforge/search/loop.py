@@ -10,13 +10,14 @@ from statistics import fmean
 from typing import Any
 
 from evoforge.errors import ModelUnavailable, UsageError
-from evoforge.journal import Event
 from evoforge.models import Spend, Usage
 from evoforge.mutation import Operator, Proposal, Scope, built_in_operators
+from evoforge.search.archive import import_grid
 from evoforge.search.breeding import Breeder
 from evoforge.search.finals import CONFIDENT, Finals
 from evoforge.search.memory import Memory
 from evoforge.search.meta import Meta
+from evoforge.search.pace import Pace
 from evoforge.search.plan import Plan
 from evoforge.search.population import Origin, Variant
 from evoforge.search.racing import BLOCK
@@ -57,8 +58,7 @@ class Search:
         self.frozen: Mapping[str, Any] | None = None
         self.test_uses = 1
         self.unjudged: list[tuple[Variant, Variant]] = []
-        self._judging = Spend()
-        state.journal.listeners.append(self._note_judging)
+        self._pace, self._turn = Pace(state, self.trials), asyncio.Lock()
         self._idle = 0
         # At the last progress: the rollouts spent, the leader, and the lowest price at which its score could be had.
         self._record: tuple[float, Variant, float] | None = None
@@ -93,8 +93,7 @@ class Search:
             self._keep_back(self._plan.final_rollouts)
             await self.breeder.judge(child, parent, Proposal(child.genome))
         await self._memory.race_elites(state, self.scope, self.breeder)
-        workers = 1 if state.rollouts.concurrency == 1 else 1 + -(-state.rollouts.concurrency // BLOCK)
-        await together(self._work() for _ in range(workers))
+        await together(self._work() for _ in range(state.rollouts.concurrency))
         self._keep_back(self._plan.final_rollouts - 2 * self._plan.val_rows)
         await self.trials.assemble()
         return None
@@ -103,23 +102,17 @@ class Search:
         state, spent = self.state, self.state.budget.spent
         found = [state.behaviour(variant) for variant in (state.seed, state.archive.leader)]
         tokens, usd = (fmean(each[axis] or 0 for each in found) for axis in ("tokens", "cost"))
-        run = max(spent.rollouts, 1)
-        each = Usage(
-            round(tokens + self._judging.tokens / run), 0, usd + self._judging.usd / run, state.rollouts.seconds_each
-        )
+        run, judging = max(spent.rollouts, 1), state.budget.spent_on("judge")  # no part of an agent's own cost
+        each = Usage(round(tokens + judging.tokens / run), 0, usd + judging.usd / run, state.rollouts.seconds_each)
         state.budget.keep_back(self._plan.reserve(rollouts, state.budget.limits, each))
-
-    def _note_judging(self, event: Event) -> None:
-        """A judge's calls are no part of an agent's cost, but the final checks have to pay for them."""
-        if event["event"] == "call" and event["purpose"] == "judge":
-            tokens, usd = (event["input_tokens"] or 0) + (event["output_tokens"] or 0), event["usd"] or 0
-            self._judging = Spend(tokens=self._judging.tokens + tokens, usd=self._judging.usd + usd)
 
     async def _measure_seed(self) -> str:
         """Run the seed until there are failures to learn from, and open the archive. Says why to skip the search."""
         state, seed = self.state, self.state.seed
+        import_grid()  # now, so that it fails before anything is spent, and holds up no requests
         fair = (example for example in state.order if state.population.is_fair(seed, example.id))
-        found = await state.run(seed, list(islice(fair, None if state.task.exact else BLOCK)), "seed")
+        block = max(BLOCK, min(state.rollouts.concurrency, state.size // 20))
+        found = await state.run(seed, list(islice(fair, None if state.task.exact else block)), "seed")
         if not found:
             if state.rollouts.exhausted:
                 raise UsageError("The budget does not cover one rollout at its worst case. Raise it.")
@@ -127,10 +120,10 @@ class Search:
         while sum(map(state.evidence.failed, found)) < _FIRST_FAILURES and len(found) < _LONGEST_BASELINE:
             if state.budget.progress > 0.25 and any(map(state.evidence.failed, found)):
                 break
-            if not (more := await state.run(seed, list(islice(state.not_run(seed), BLOCK)), "seed")):
+            if not (more := await state.run(seed, list(islice(state.not_run(seed), block)), "seed")):
                 break
             found += more
-        if not hasattr(state, "archive"):
+        if not state.archive.ranges:
             state.open_archive()
         if not any(map(state.evidence.failed, found)):
             self._stop = f"the seed passed all {len(found)} examples that it was run on"
@@ -141,23 +134,51 @@ class Search:
         return ""
 
     async def _work(self) -> None:
-        state = self.state
-        while not self._stopping():
-            before = state.budget.spent.rollouts
-            settling = state.budget.progress > _BREEDING or self._idle >= _IDLE // 6
-            if (settling or self.trials.due) and await self.trials.round():
-                await self.trials.assemble()
-            elif await self.breeder.iterate():
-                await self.meta.step()
-            else:  # nothing to mutate from, perhaps for want of failures
-                leader = state.archive.leader
-                examples = list(islice(state.not_run(leader), BLOCK)) or state.rollouts.forget_unexplained(
-                    leader.genome
-                )
-                await state.run(leader, examples, "race")
-                state.refresh()
-            self._idle = 0 if state.budget.spent.rollouts > before else self._idle + 1
+        state, pace = self.state, self._pace
+        while await self._next_turn():
+            with pace.step():
+                before = state.budget.spent.rollouts
+                worked = await self._step()
+                self._idle = 0 if state.budget.spent.rollouts > before else self._idle + 1
+                pace.stalled = not worked or self._idle >= _IDLE
             await asyncio.sleep(0)
+
+    async def _next_turn(self) -> bool:
+        """Wait until a step is wanted, which it always is if there is no other. False once the search is over."""
+        pace = self._pace
+        async with self._turn:
+            while pace.steps and not self._stop:
+                if pace.has_room and (self._settling or self.trials.due or self._breeds_ahead):
+                    break
+                await pace.change()
+            self._stop = self._stop or self._reason_to_stop()
+            return not self._stop
+
+    @property
+    def _settling(self) -> bool:
+        return self._pace.progress > _BREEDING or self._idle >= _IDLE // 6
+
+    @property
+    def _breeds_ahead(self) -> bool:
+        """Whether a child should be begun now, though trials may be due."""
+        owed = max(0, self.trials.spare) / self.state.size
+        return not self._settling and self._pace.progress + owed <= _BREEDING and self._pace.wants_a_child
+
+    async def _step(self) -> bool:
+        """A round of trials, or a child, or more rollouts of the leader. False if it is better to wait for others."""
+        state, pace, alone = self.state, self._pace, self._pace.steps == 1
+        if (self._settling or self.trials.due) and (alone or not self._breeds_ahead) and await self.trials.round():
+            await self.trials.assemble()
+        elif (alone or pace.wants_a_child) and await pace.timed(self.breeder.iterate()):
+            await self.meta.step()
+        elif alone:  # nothing to mutate from, perhaps for want of failures
+            leader = state.archive.leader
+            examples = list(islice(state.not_run(leader), BLOCK)) or state.rollouts.forget_unexplained(leader.genome)
+            await state.run(leader, examples, "race")
+            state.refresh()
+        else:
+            return False
+        return True
 
     def _at_target(self) -> bool:
         state, estimates = self.state, self.state.estimates
@@ -166,10 +187,6 @@ class Search:
         enough = state.settings.target - (0 if state.task.exact else _NEARLY * estimates.span)
         rivals = (entry.variant for entry in state.archive.contenders)
         return any(estimates.score(rival) - estimates.error(rival) / 2 >= enough for rival in rivals)
-
-    def _stopping(self) -> bool:
-        self._stop = self._stop or self._reason_to_stop()
-        return bool(self._stop)
 
     def _reason_to_stop(self) -> str:
         state, budget = self.state, self.state.budget
@@ -188,4 +205,4 @@ class Search:
             self._record = (spent.rollouts, leader, price)
         elif spent.rollouts - since > max(since, min(_LONGEST_STALL, _STALL * max(BLOCK, len(state.order)))):
             return "the data can no longer tell candidates apart"
-        return "there is nothing new left to try" if self._idle >= _IDLE else ""
+        return "there is nothing new left to try" if self._idle >= _IDLE and not self._pace.steps else ""

@@ -23,6 +23,11 @@ class Idea:
     shown: frozenset[str] = frozenset()
     arms: tuple[str, ...] = ()
 
+    @cached_property
+    def shape(self) -> tuple[int, bool]:
+        """By how many pieces it lengthens its text, and whether it replaces something."""
+        return len(self.edit.added) - len(self.edit.removed), bool(self.edit.added and self.edit.removed)
+
 
 @dataclass(eq=False)
 class Variant:
@@ -59,13 +64,18 @@ class Origin:
 
 @dataclass
 class Population:
-    """The variants and ideas of a run, by id and in the order in which they were made."""
+    """The variants and ideas of a run, by id and in the order in which they were made.
+
+    Attributes:
+        trials: The ids of all trial genomes. Only recent ones are still among the `variants`.
+    """
 
     journal: Journal
     exact: bool
     ideas: dict[str, Idea] = field(default_factory=dict)
     variants: dict[str, Variant] = field(default_factory=dict)
     candidates: dict[str, Variant] = field(default_factory=dict)
+    trials: set[str] = field(default_factory=set)
     _ages: dict[str, int] = field(default_factory=dict)
     _written_for: dict[str, list[str]] = field(default_factory=dict)  # by example, the edits whose authors saw it
     _rejected: int = 0
@@ -100,8 +110,9 @@ class Population:
         return self.variant(genome, base.edits ^ {changes[edit] for edit in applied})
 
     def add_trial(self, variant: Variant, base: Variant) -> None:
-        if variant.id not in self.variants:
-            self.variants[variant.id] = variant
+        self.variants.setdefault(variant.id, variant)
+        if variant.id not in self.candidates and variant.id not in self.trials:
+            self.trials.add(variant.id)
             changed = sorted(variant.edits ^ base.edits)
             self.journal.write("trial", id=variant.id, base=base.id, toggled=changed)
 

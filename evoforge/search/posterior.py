@@ -39,6 +39,15 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
+def truncated(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The mean of a standard normal that is cut to this interval, and the share of its variance that it loses."""
+    low = low.clip(-6, 5)
+    high = np.maximum(high.clip(-5, 6), low + 1e-3)
+    at_low, at_high = np.exp(-np.square([low, high]) / 2) / (2 * np.pi) ** 0.5 / (ndtr(high) - ndtr(low))
+    shift = at_low - at_high
+    return shift, (shift**2 - low * at_low + high * at_high).clip(1e-3, 0.999)
+
+
 @dataclass(frozen=True)
 class Observations:
     """One entry a rollout. `genome` indexes the rows of `design`, whose columns are features.
@@ -68,6 +77,11 @@ class Sites:
     mean: Floats
     precision: Floats
     noise: float
+
+    def of_rows(self, start: int, count: int) -> Sites:
+        """The sites of this many rows, with new ones for the rows that have none."""
+        mean, precision = self.mean[start : start + count], self.precision[start : start + count]
+        return Sites(np.pad(mean, (0, count - len(mean))), np.pad(precision, (0, count - len(mean))), self.noise)
 
 
 class Posterior:
@@ -115,11 +129,7 @@ class Posterior:
         without = variance / np.maximum(1 - variance * firmness, 0.01)
         mean = self._fitted() + without * firmness * (self._fitted() - sites.mean)
         variance = without + sites.noise
-        low = ((seen.low - mean) / variance**0.5).clip(-6, 5)
-        high = np.maximum(((seen.high - mean) / variance**0.5).clip(-5, 6), low + 1e-3)
-        at_low, at_high = np.exp(-np.square([low, high]) / 2) / (2 * np.pi) ** 0.5 / (ndtr(high) - ndtr(low))
-        shift = at_low - at_high
-        shrink = (shift**2 - low * at_low + high * at_high).clip(1e-3, 0.999)
+        shift, shrink = truncated((seen.low - mean) / variance**0.5, (seen.high - mean) / variance**0.5)
         old = sites.precision > 0
         surprise = ((shift**2 / variance)[old].sum() + 20) / ((shrink / variance)[old].sum() + 20)
         new, kept = _DAMPING * shrink / (variance * (1 - shrink)), (1 - _DAMPING) * sites.precision

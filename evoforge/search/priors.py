@@ -54,7 +54,9 @@ class Priors:
         edits = self._open(names)
         mean, variance = np.array([self.of[name] for name in names]).T
         leap = np.array([self._leaps.get(name, 0.0) for name in names])
-        growth, replaces = np.array([self._shape(name) for name in names]).T * edits
+        growth, replaces = np.zeros((2, len(names)))
+        for i in np.flatnonzero(edits).tolist():
+            growth[i], replaces[i] = self._edits[names[i]].shape
         variance = variance * np.where(edits, scale**2 * np.maximum(1, abs(growth)) + leap, 1)
         kinds = np.array([np.sign(growth), replaces])
         return mean, np.diag(variance) + _DRIFT**2 * kinds.T @ kinds
@@ -69,19 +71,11 @@ class Priors:
         chance = expit(math.log(_LEAP_SHARE) + (np.log(small / big) + alone**2 * (1 / small - 1 / big)) / 2)
         self._leaps.update(zip(names, (_LEAP**2 - 1) * np.maximum(0, 2 * chance - 1), strict=True))
 
-    def absorb(self, names: Sequence[str], posterior: Posterior) -> None:
-        """Let a posterior stand in for rollouts that are about to be dropped. The level is found anew."""
-        for name, mean, variance in zip(names, posterior.mean, np.diag(posterior.covariance), strict=True):
-            if name != LEVEL:
-                self.of[name] = (float(mean), float(variance))
-                self._settled.add(name)
+    def absorb(self, effects: Mapping[str, Sequence[float]]) -> None:
+        """Let these means and variances stand in for rollouts that are dropped. The level is found anew."""
+        settled = {name: (mean, variance) for name, (mean, variance) in effects.items() if name != LEVEL}
+        self.of.update(settled)
+        self._settled.update(settled)
 
     def _open(self, names: Sequence[str]) -> Floats:
         return np.array([name in self._edits and name not in self._settled for name in names], dtype=float)
-
-    def _shape(self, name: str) -> tuple[int, bool]:
-        """By how many pieces an edit lengthens its text, and whether it replaces something."""
-        if name not in self._edits:
-            return 0, False
-        edit = self._edits[name].edit
-        return len(edit.added) - len(edit.removed), bool(edit.added and edit.removed)

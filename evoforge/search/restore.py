@@ -1,21 +1,17 @@
-"""Resuming: rebuilding the search's state from its journal."""
+"""Resuming: whether a run may go on, and from where."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
 from evoforge.errors import UsageError
-from evoforge.genome import Genome
 from evoforge.journal import Event, parse_events
-from evoforge.models import Usage
 from evoforge.search.archive import Archive
 from evoforge.search.loop import Search
-from evoforge.search.memory import edit_from
-from evoforge.search.population import Idea, Origin, Variant
-from evoforge.tasks.protocol import Rollout
+from evoforge.search.population import Variant
+from evoforge.search.replay import Replay
 
 _NOT_ITERATIONS = ("seed", "assemble", "memory")
 
@@ -49,18 +45,18 @@ def is_same_job(lines: Sequence[str], identity: Mapping[str, Any]) -> bool:
 def restore(search: Search, lines: Sequence[str]) -> bool:
     """Replay the journal into a new search. False if the run is finished, and its budget has not been raised."""
     state = search.state
-    events = list(parse_events(lines))
-    last = {event["event"]: event for event in events}
-    search.frozen = _frozen([*events, {"event": "plan", "budget": vars(state.budget.limits)}])
-    if events[-1].get("state") == "finished" and search.frozen:
+    marks = list(parse_events(lines, "plan", "winner", "grid"))
+    search.frozen = _frozen([*marks, {"event": "plan", "budget": vars(state.budget.limits)}])
+    last = next(parse_events(lines[-1:]))
+    if last.get("state") == "finished" and search.frozen:
         return False
+    born = list(parse_events(lines, "candidate"))
     with state.journal.replaying():
-        for event in events:
-            _replay(search, event)
-    born = [event for event in events if event["event"] == "candidate"]
-    state.budget.restore(events, iterations=sum(event["operator"] not in _NOT_ITERATIONS for event in born))
+        Replay(search, born, list(parse_events(lines, "absorbed"))).play(lines)
+    iterations = sum(event["operator"] not in _NOT_ITERATIONS for event in born)
+    state.budget.restore(parse_events(lines, "start", "reserve", "call"), iterations, last["time"])
     state.rng.seed(f"{state.rng.random()} {len(lines)}")  # or it would propose the same children again
-    stages = {event["id"]: event["stage"] for event in events if event["event"] == "stage"}
+    stages = {event["id"]: event["stage"] for event in parse_events(lines, "stage")}
     known = state.population.candidates
     unjudged = [event for event in born if event["id"] not in stages and event["parents"]]
     search.unjudged = [
@@ -68,14 +64,12 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
         for event in unjudged
         if event["id"] in known and _can_run(search, known[event["id"]])
     ]
-    if "grid" in last:
-        state.archive = Archive(
-            {axis: tuple(edges) for axis, edges in last["grid"]["ranges"].items()}, state.archive_settings
-        )
-        ids = [event["id"] for event in events if event["event"] == "estimate"]
+    if grid := next((event for event in marks if event["event"] == "grid"), None):
+        state.archive = Archive({axis: tuple(edges) for axis, edges in grid["ranges"].items()}, state.archive_settings)
+        ids = [event["id"] for event in parse_events(lines, "estimate")]
         placed = [state.population.candidates[id] for id in dict.fromkeys(ids)]
         state.refresh(*(v for v in placed if _can_run(search, v) and state.archive.can_place(state.behaviour(v))))
-    search.test_uses = (search.frozen is None) + sum(event["event"] == "winner" for event in events)
+    search.test_uses = (search.frozen is None) + sum(event["event"] == "winner" for event in marks)
     return True
 
 
@@ -98,34 +92,3 @@ def _can_run(search: Search, variant: Variant) -> bool:
     """False once a model that it uses has been taken off the run's lists."""
     harness, gateway = variant.genome.harness, search.scope.gateway
     return harness.model in (None, *gateway.task) and harness.planner in (None, *gateway.task, *gateway.reflect)
-
-
-def _replay(search: Search, event: Event) -> None:
-    state, population = search.state, search.state.population
-    match event["event"]:
-        case "edit":
-            population.add_idea(Idea(edit_from(event), frozenset(event["shown"]), tuple(event["arms"])), "")
-            state.novelty.add(edit_from(event))
-        case "candidate" if "edits" in event:
-            variant = state.seed if event["id"] == state.seed.id else None
-            variant = variant or population.variant(Genome.from_json(event["genome"]), event["edits"])
-            variant.rate = event["rate"]
-            population.add_candidate(variant, Origin(event["operator"]))
-            state.evidence.mark_shown(event["shown"])
-        case "candidate":
-            population.reject(None, Origin(event["operator"]), "", "")
-        case "stage" if event["stage"] == "trials":
-            search.trials.admit(population.candidates[event["id"]])
-        case "trial":
-            base = population.variants[event["base"]]
-            population.add_trial(population.toggled(base, event["toggled"]), base)
-        case "rollout":
-            usage = Usage(*(event[field.name] for field in fields(Usage)))
-            said = (event.get(key) for key in ("score", "output", "feedback", "cause", "trace"))
-            rollout = Rollout(state.rollouts.examples[event["example"]], *said, usage)  # type: ignore[arg-type, call-arg]
-            state.rollouts.remember(event["genome"], rollout, event["purpose"])
-            search.trials.owed = max(0.0, search.trials.owed - (event["purpose"] == "trial"))
-        case "bandit":
-            state.bandits[event["kind"]].record(event["arm"], event["progress"], event["spend"])
-        case "guidance":
-            search.meta.adopt(event["text"])

@@ -24,12 +24,15 @@ class Rollouts:
     Attributes:
         results: Every rollout so far, by genome id and then example id.
         on_result: Told of each new rollout, with its genome's id and purpose.
+        load: The jobs that are running or waiting for a slot. `on_room` is called whenever it has fallen.
         exhausted: A job was left out because it did not fit in the budget.
     """
 
     def __init__(self, task: Task, splits: Splits, budget: Budget, journal: Journal, concurrency: int) -> None:
         self.results: dict[str, dict[str, Rollout]] = {}
         self.on_result: Callable[[str, Rollout, str], None] = lambda *_: None
+        self.on_room: Callable[[], None] = lambda: None
+        self.load = 0
         self.exhausted = False
         self.last_error = ""
         self.examples = {example.id: example for examples in vars(splits).values() for example in examples}
@@ -40,11 +43,22 @@ class Rollouts:
         self._running: dict[tuple[str, str], asyncio.Event] = {}
         self._failures = 0
         self._busy, self._busy_since, self._timed = 0.0, 0.0, 0
+        self._slot_seconds = 0.0
 
     @property
     def seconds_each(self) -> float:
         """The time for which rollouts have been running, shared among them. Waiting for a reflector is left out."""
         return (self._busy + (time.monotonic() - self._busy_since) * bool(self._running)) / max(self._timed, 1)
+
+    @property
+    def rate(self) -> float:
+        """How many rollouts a second the slots would do if they were all kept busy."""
+        return self.concurrency * self._timed / (self._slot_seconds + 1e-9)
+
+    @property
+    def in_flight(self) -> set[str]:
+        """The ids of the genomes that have jobs under way."""
+        return {genome for genome, _ in self._running}
 
     def of(self, genome: Genome) -> dict[str, Rollout]:
         return self.results.get(genome.id, {})
@@ -58,10 +72,11 @@ class Rollouts:
         if not self._running:
             self._busy_since = time.monotonic()
         self._running.update(dict.fromkeys(new, done))
+        self.load += len(new)
         try:
             todo = list(new.values())
             size = max(1, min(self._task.batch_size, -(-len(todo) // self.concurrency)))
-            await together(self._run_batch(todo[i : i + size], purpose) for i in range(0, len(todo), size))
+            await together(self._in_a_slot(todo[i : i + size], purpose) for i in range(0, len(todo), size))
         finally:
             for key in new:
                 del self._running[key]
@@ -84,27 +99,34 @@ class Rollouts:
         self.results.setdefault(genome, {})[rollout.example.id] = rollout
         self.on_result(genome, rollout, purpose)
 
-    async def _run_batch(self, jobs: list[Job], purpose: str) -> None:
+    async def _in_a_slot(self, jobs: list[Job], purpose: str) -> None:
         async with self._slots:
-            granted = self._budget.take_rollouts(len(jobs))
-            self.exhausted |= granted < len(jobs)
-            if not granted:
-                return
-            self._journal.write("start", rollouts=granted)  # so that work in flight at a crash still counts
-            try:
-                rollouts = await self._task.run_batch(jobs[:granted])
-            except BudgetExhausted:
-                self.exhausted = True
-                self._budget.return_rollouts(granted)
-                self._journal.write("start", rollouts=-granted)
-                return
-            except CallFailed as error:
-                self._failures += 1
-                self.last_error = str(error)
-                self._journal.write("error", genome=jobs[0][0].id, example=jobs[0][1].id, error=str(error))
-                if self._failures >= _MOST_FAILURES:
-                    raise ModelUnavailable(f"{self._failures} rollouts in a row failed. The last: {error}") from error
-                return
+            started = time.monotonic()
+            await self._run_batch(jobs, purpose)
+        self._slot_seconds += time.monotonic() - started
+        self.load -= len(jobs)
+        self.on_room()
+
+    async def _run_batch(self, jobs: list[Job], purpose: str) -> None:
+        granted = self._budget.take_rollouts(len(jobs))
+        self.exhausted |= granted < len(jobs)
+        if not granted:
+            return
+        self._journal.write("start", rollouts=granted)  # so that work in flight at a crash still counts
+        try:
+            rollouts = await self._task.run_batch(jobs[:granted])
+        except BudgetExhausted:
+            self.exhausted = True
+            self._budget.return_rollouts(granted)
+            self._journal.write("start", rollouts=-granted)
+            return
+        except CallFailed as error:
+            self._failures += 1
+            self.last_error = str(error)
+            self._journal.write("error", genome=jobs[0][0].id, example=jobs[0][1].id, error=str(error))
+            if self._failures >= _MOST_FAILURES:
+                raise ModelUnavailable(f"{self._failures} rollouts in a row failed. The last: {error}") from error
+            return
         self._failures = 0
         self._timed += len(rollouts)
         for (genome, example), rollout in zip(jobs, rollouts, strict=False):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.mutation import OPERATORS
 
@@ -50,8 +51,7 @@ class SearchSettings:
 
     def __post_init__(self) -> None:
         for name in ("pin", "operators", "memory"):
-            value = getattr(self, name)
-            setattr(self, name, [str(item) for item in (value if isinstance(value, list | tuple) else [value])])
+            setattr(self, name, list(map(str, listed(getattr(self, name)))))
         for name in ("max_chars", "test_rows", "holdout_rows"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise UsageError(f"search.{name} must be at least 1, not {value}.")

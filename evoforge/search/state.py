@@ -12,7 +12,7 @@ from evoforge.journal import Journal
 from evoforge.models import Budget
 from evoforge.search.archive import Archive, Behaviour, behaviour, ranges_around
 from evoforge.search.bandit import Bandit
-from evoforge.search.estimates import Estimates
+from evoforge.search.estimates import Effects, Estimates
 from evoforge.search.evidence import Evidence
 from evoforge.search.exact import ExactScores
 from evoforge.search.novelty import Novelty
@@ -20,13 +20,14 @@ from evoforge.search.plan import Plan
 from evoforge.search.population import Population, Variant
 from evoforge.search.rollouts import Rollouts
 from evoforge.search.settings import ArchiveSettings, SearchSettings
+from evoforge.search.window import Row
 from evoforge.tasks.protocol import Rollout, Task
 
 CHEAPER = 2 / 3  # of another genome's price, under which one is much cheaper
 
 _HAIR = 0.005  # of the scores' range: a difference that does not count
 _TIED = 0.3  # the chance of being no worse from which two genomes tie
-_OUTSIDE_SEARCH = ("holdout", "test")  # purposes whose rollouts no estimate may use
+OUTSIDE_SEARCH = ("holdout", "test")  # purposes whose rollouts no estimate may use
 
 
 class State:
@@ -35,10 +36,9 @@ class State:
     Attributes:
         size: The number of rollouts that the search expects to have.
         order: The examples that the search runs, in the one order that every race uses: train, then spare val.
+        used: The ids of the examples that the search has run.
         kept_val: The val examples that are kept fresh for the finalists.
     """
-
-    archive: Archive
 
     def __init__(
         self,
@@ -55,11 +55,13 @@ class State:
     ) -> None:
         self.task, self.splits, self.budget, self.journal, self.settings = task, splits, budget, journal, settings
         self.archive_settings = archive_settings
+        self.archive = Archive({}, archive_settings)
         self.rng = Random(seed)
         if task.exact:
             self.settings = replace(settings, together=False, staging=False)
         self.population = Population(journal, task.exact)
         self.estimates = (ExactScores if task.exact else Estimates)(self.population)
+        self.estimates.on_absorb = self._let_go
         self.evidence = Evidence(settings.perfect_score, task)
         self.novelty = Novelty()
         self.bandits = {kind: Bandit(self.rng, learns=settings.bandit) for kind in ("operator", "reflector")}
@@ -70,8 +72,8 @@ class State:
         self.kept_val = splits.val[: plan.val_rows]
         self.order = [*self._shuffled(splits.train), *self._shuffled(splits.val[plan.val_rows :])]
         self.examples = {example.id: example for example in self.order}
-        self._used: set[str] = set()
-        self._unused = (example for example in self.order if example.id not in self._used)
+        self.used: set[str] = set()
+        self._unused = (example for example in self.order if example.id not in self.used)
         self._behaviours: dict[str, tuple[int, Behaviour]] = {}
         self._entrants = {self.seed: None}
         self._reported: dict[str, tuple[object, ...]] = {}
@@ -153,6 +155,7 @@ class State:
 
     def reconsider(self) -> None:
         """Let every candidate that has been an entrant contend again, and bring its journalled estimate up to date."""
+        self.estimates.fit(wholly=True)
         self.refresh(*self._entrants)
         for variant in self._entrants:
             self.report(variant)
@@ -188,10 +191,18 @@ class State:
     def _shuffled(self, examples: Sequence[Example]) -> list[Example]:
         return self.rng.sample(examples, len(examples))
 
+    def _let_go(self, effects: Effects, older: Sequence[Row], newer: Sequence[Row]) -> None:
+        """Journal what the estimates have absorbed, and forget the trial genomes that they no longer need."""
+        self.journal.write("absorbed", rollouts=newer[0].serial, effects=effects)
+        needed = {row.variant.id for row in newer} | self.rollouts.in_flight
+        for id in {row.variant.id for row in older} - needed - self.population.candidates.keys():
+            for held in (self.population.variants, self.rollouts.results, self._behaviours):
+                held.pop(id, None)
+
     def _observe(self, genome: str, rollout: Rollout, purpose: str) -> None:
-        if purpose not in _OUTSIDE_SEARCH:
+        if purpose not in OUTSIDE_SEARCH:
             variant = self.population.variants[genome]
-            self._used.add(rollout.example.id)
+            self.used.add(rollout.example.id)
             self.estimates.observe(variant, rollout)
             if self.rollouts.side[rollout.example.id] == "train":
                 self.evidence.add(variant, rollout)

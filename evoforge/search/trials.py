@@ -44,21 +44,30 @@ class Trials:
         self._credited: dict[str, float] = {}
 
     @property
+    def spare(self) -> float:
+        """The rollouts owed beyond those that a round waits for: several children's, as one rollout tests them all."""
+        return self.owed - (_ROUND if self._begun else min(3 * _ROUND, self._state.size / 8))
+
+    @property
     def due(self) -> bool:
-        """Trials wait for several children's edits, because one rollout tests them all."""
-        if self._state.budget.left.iterations < 1:
-            return self.owed > 0
-        return self.owed >= (_ROUND if self._begun else min(3 * _ROUND, self._state.size / 8))
+        return self.spare >= 0 or (self.owed > 0 and self._state.budget.left.iterations < 1)
+
+    @property
+    def _pairs(self) -> int:
+        """Rounds grow with the run, so that refits stay rare."""
+        return max(_PAIRS, min(_MOST_PAIRS, int(self._state.budget.spent.rollouts) // 300))
 
     def admit(self, child: Variant, price: float = 0.0) -> float:
         """Open the child's new edits to trials, and return the rollouts that they are due.
 
         A child that was dear to write, at this price in rollouts, is tested for as much before the next is written.
         """
-        size, edits = self._state.size, max(self.assembler.admit(child), _FEWEST_EDITS)
-        due = max(_DUE * edits * math.sqrt(min(size, 20_000) / 1000), min(price, size / 12))
+        due = max(self.due_to(self.assembler.admit(child)), min(price, self._state.size / 12))
         self.owed += due
         return due
+
+    def due_to(self, edits: int) -> float:
+        return _DUE * max(edits, _FEWEST_EDITS) * math.sqrt(min(self._state.size, 20_000) / 1000)
 
     async def round(self) -> bool:
         """Run one round. False if nothing is in doubt, or no example is left to settle it."""
@@ -119,8 +128,7 @@ class Trials:
     def _draws(self) -> list[Job]:
         state, jobs = self._state, list[Job]()
         bases = state.could_win(self.assembler.bases())
-        pairs = max(_PAIRS, min(_MOST_PAIRS, int(state.budget.spent.rollouts) // 300))  # so that refits stay rare
-        drawn = [pair for _ in range(pairs) if (pair := self._pair(bases))]
+        drawn = [pair for _ in range(self._pairs) if (pair := self._pair(bases))]
         examples = self._examples(len(drawn) * _EXAMPLES) if drawn else []
         for i, pair in enumerate(drawn):
             for variant in pair:

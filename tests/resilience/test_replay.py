@@ -31,7 +31,9 @@ def memory_of(search):
     state = search.state
     return {
         "variants": {
-            id: (v.genome, v.edits, [e.id for e in state.not_run(v)]) for id, v in state.population.variants.items()
+            id: (v.genome, v.edits, [e.id for e in state.not_run(v)])
+            for id, v in state.population.variants.items()
+            if id in state.rollouts.results or id in state.population.candidates
         },
         "candidates": list(state.population.candidates),
         "ideas": {id: vars(idea) for id, idea in state.population.ideas.items()},

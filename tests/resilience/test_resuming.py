@@ -129,7 +129,7 @@ def test_a_damaged_line_is_named(cli, job, tmp_path, damage):
     cli("run", *job)
     lines = recorded(tmp_path / "run").splitlines()
     (tmp_path / "run/journal.jsonl").write_bytes(b"\n".join([*lines[:300], damage, *lines[300:], b""]))
-    said = cli("resume", "run", fails=True)
+    said = cli("resume", "run", "budget.rollouts=200", fails=True)
     assert "is damaged" in said and ("Line 301" in said or damage.decode() in said)
 
 

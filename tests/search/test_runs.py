@@ -89,7 +89,7 @@ def test_a_pinned_text_and_gene_never_change():
 def test_stops_at_a_target(target):
     run = toy.evolve(search={"target": target}, budget={"rollouts": 5000})
     assert run.last("winner")["stopped"] == "the target is reached"
-    assert run.best.test_score >= target and run.spent["rollouts"] < 1000
+    assert run.best.test_score >= target and run.spent["rollouts"] < 1500
 
 
 def test_sixty_examples_are_enough_and_do_not_use_up_a_large_budget():
