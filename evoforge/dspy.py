@@ -19,7 +19,8 @@ from dspy.teleprompt.gepa.gepa import AUTO_RUN_SETTINGS
 from evoforge.api.blocking import run_blocking
 from evoforge.api.dspy_result import DspyResult, to_program
 from evoforge.api.gepa_arguments import gepa_splits, pricing, read_gepa_arguments, warn_of_default_cap
-from evoforge.api.launch import DEFAULT_USD, Job, launch
+from evoforge.api.job import Job
+from evoforge.api.launch import DEFAULT_USD, launch
 from evoforge.api.settings import Settings, read_group
 from evoforge.data import Example, Splits
 from evoforge.journal import journal_lines, parse_events

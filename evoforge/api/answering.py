@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from evoforge.api.inputs import data_config, read_prompt, read_splits, reference
-from evoforge.api.launch import Job
+from evoforge.api.job import Job
 from evoforge.api.settings import Settings, read_group
 from evoforge.api.tools import pinned_texts
 from evoforge.data.paths import lasting_path, packaged_path

@@ -10,7 +10,8 @@ from typing import Any
 from evoforge.api.answering import Answering
 from evoforge.api.blocking import run_blocking
 from evoforge.api.inputs import data_config, read_prompt, read_splits, reference
-from evoforge.api.launch import Job, launch
+from evoforge.api.job import Job
+from evoforge.api.launch import launch
 from evoforge.api.settings import Settings, read_group
 from evoforge.errors import UsageError
 from evoforge.models.threads import in_thread

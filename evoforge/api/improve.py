@@ -10,7 +10,8 @@ from typing import Any
 
 from evoforge.api.before_after import before_and_after
 from evoforge.api.blocking import run_blocking
-from evoforge.api.launch import DEFAULT_ROLLOUTS, DEFAULT_USD, Job
+from evoforge.api.job import Job
+from evoforge.api.launch import DEFAULT_ROLLOUTS, DEFAULT_USD
 from evoforge.api.proposing import Outcome, Proposer
 from evoforge.api.settings import Settings, read_group
 from evoforge.data import DataSettings, Example, Splits

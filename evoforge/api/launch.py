@@ -6,13 +6,14 @@ import asyncio
 import contextlib
 import shlex
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evoforge.api.job import Job
 from evoforge.api.settings import Settings
 from evoforge.data import Splits, fingerprint
 from evoforge.errors import EvoforgeError, UsageError
@@ -29,30 +30,12 @@ from evoforge.search.plan import Plan, make_plan
 from evoforge.search.restore import is_same_job, restore
 from evoforge.search.state import State
 from evoforge.search.verdict import detectable_gain
-from evoforge.tasks.protocol import Task
 
 if TYPE_CHECKING:
     from evoforge.api.cluster import Cluster
 
 DEFAULT_ROLLOUTS = 1000  # where no limit at all is given
 DEFAULT_USD = 5.0  # where a model costs money and no dollar limit is given
-_CONCURRENCY = 16
-
-
-@dataclass(frozen=True)
-class Job:
-    """What to evolve.
-
-    Attributes:
-        make_task: Builds the task once the run's models and budget exist.
-        config: The task's own settings as JSON, which the journal keeps so that `evoforge resume` can repeat them.
-        concurrency: What suits the task, where the user has not said.
-    """
-
-    make_task: Callable[[Gateway, Budget], Task]
-    splits: Splits
-    config: Mapping[str, Any] = field(default_factory=dict)
-    concurrency: int = _CONCURRENCY
 
 
 async def launch(job: Job, settings: Settings) -> Run:

@@ -10,7 +10,8 @@ from typing import Any
 from evoforge.api.blocking import run_blocking
 from evoforge.api.gepa_arguments import gepa_splits, read_gepa_arguments, warn_of_default_cap
 from evoforge.api.gepa_result import OptimizeResult
-from evoforge.api.launch import Job, launch
+from evoforge.api.job import Job
+from evoforge.api.launch import launch
 from evoforge.api.settings import Settings, read_group
 from evoforge.errors import UsageError
 from evoforge.models import Budget, Gateway, Limits

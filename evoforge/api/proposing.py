@@ -9,7 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from evoforge.api.launch import Job, launch
+from evoforge.api.job import Job
+from evoforge.api.launch import launch
 from evoforge.api.settings import Settings, read_group
 from evoforge.errors import BudgetExhausted, UsageError
 from evoforge.journal import FILE_NAME, journal_lines, parse_events

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evoforge.api.blocking import run_blocking
-from evoforge.api.launch import Job
+from evoforge.api.job import Job
 from evoforge.api.proposing import Outcome, Proposer
 from evoforge.api.repair_report import diagnosis, findings
 from evoforge.api.repair_settings import SANDBOX, RepairSettings

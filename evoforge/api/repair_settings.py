@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.tasks.loading import load_function
-from evoforge.tasks.repair.requirement import listed
 from evoforge.tasks.repair.suite import PYTEST, Command, Runner, runner_for
 from evoforge.tasks.repair.upkeep import check_kinds
 

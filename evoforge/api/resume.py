@@ -8,9 +8,10 @@ from typing import Any
 
 from evoforge.api.evolve import evolve
 from evoforge.api.settings import read_group
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.models import ModelSettings
-from evoforge.models.settings import ROLES, listed
+from evoforge.models.settings import ROLES
 from evoforge.results import Run, load
 
 

@@ -14,9 +14,10 @@ from evoforge.api.settings import DaskSettings
 from evoforge.data import DataSettings
 from evoforge.data.paths import PACKAGED, packaged_path
 from evoforge.data.settings import SOURCES
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.models import Limits, ModelSettings
-from evoforge.models.settings import ROLES, listed
+from evoforge.models.settings import ROLES
 from evoforge.search.settings import ArchiveSettings, SearchSettings
 from evoforge.tasks.agent import AgentSettings
 from evoforge.tasks.sandbox import Sandbox

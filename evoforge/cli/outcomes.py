@@ -13,6 +13,7 @@ from evoforge.api.proposing import Outcome
 from evoforge.cli.compose import compose
 from evoforge.cli.config import SharedConfig
 from evoforge.cli.reviewing import review_json
+from evoforge.data.values import listed
 from evoforge.review import ReviewSettings
 
 
@@ -28,7 +29,7 @@ def options(args: Namespace, schema: type[ProposingConfig]) -> dict[str, Any]:
     config: Any = OmegaConf.to_container(compose(overrides, args.config_dir, schema=schema), resolve=True)
     models = config["models"]
     if models["reflect"] is None:
-        models["reflect"] = models["task"][:1] if isinstance(models["task"], list) else models["task"]
+        models["reflect"] = listed(models["task"])[:1]
     return dict(config)
 
 

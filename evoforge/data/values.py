@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import unicodedata
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 # Full-width letters, and the quotes and dashes that word processors put in. NFKC would go too far: it makes 2² into 22.
@@ -59,3 +60,10 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def listed(given: Any) -> list[Any]:
+    """A setting that takes a list, and may have been given one value or none."""
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None or given == "" else [given]

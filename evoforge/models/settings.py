@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.models.prices import Price
 from evoforge.models.redaction import Redactor
@@ -124,13 +125,6 @@ class ModelSettings:
                 for key in ("price", "notional_price_per_billion")
             },
         }
-
-
-def listed(entries: Any) -> list[Any]:
-    """A role's entries, which may have been given as one entry or as None."""
-    if isinstance(entries, Sequence) and not isinstance(entries, str):
-        return list(entries)
-    return [entries] if entries else []
 
 
 def redactor_for(specs: Mapping[str, ModelSpec]) -> Redactor:

@@ -10,6 +10,7 @@ from evoforge.models import Request
 from evoforge.mutation.patches import PATCH_FORM, UnusableReply
 from evoforge.mutation.protocol import Brief, Proposal, Scope
 from evoforge.mutation.replies import fenced, read_reply
+from evoforge.tasks.metrics.parsing import clipped
 from evoforge.tasks.protocol import Record
 
 _LONG_TEXT = 2000  # characters from which patches are cheaper and safer than a full copy
@@ -53,9 +54,7 @@ def show_records(records: Mapping[str, Sequence[Record]]) -> str:
 
 
 def _show_value(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    half = _LONG_VALUE // 2
-    return text if len(text) <= _LONG_VALUE else f"{text[:half]}\n[the middle is left out]\n{text[-half:]}"
+    return clipped(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str), _LONG_VALUE)
 
 
 def _show_texts(texts: Mapping[str, str], editable: Mapping[str, str]) -> str:

@@ -16,7 +16,7 @@ import yaml
 
 from evoforge.data import Example
 from evoforge.data.columns import column_key
-from evoforge.data.values import fold
+from evoforge.data.values import fold, listed
 from evoforge.errors import UsageError
 from evoforge.models import Gateway
 from evoforge.tasks.files import unified_diff
@@ -144,7 +144,3 @@ def _criterion(given: Any, source: str) -> Criterion:
             arguments = shlex.split(command) if isinstance(command, str) else list(map(str, command))
             return Criterion(f"This command succeeds: {shlex.join(arguments)}", arguments)
     raise UsageError(f"{source}: the criterion {given!r} must be a quoted sentence, `python: CODE` or `run: COMMAND`.")
-
-
-def listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]

@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from evoforge.data.paths import lasting_path, packaged_path
+from evoforge.data.values import listed
 from evoforge.errors import UsageError
 from evoforge.tasks.loading import load_function
 from evoforge.tasks.tools.builtin import BUILT_IN, GROUPS
@@ -48,7 +49,7 @@ def load_tools(given: Any, stack: ExitStack) -> Loaded:
 
     A definition that repeats the name of an earlier tool that can run gives that tool its descriptions.
     """
-    sources = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    sources = listed(given)
     named = all(isinstance(source, str | os.PathLike) for source in sources)
     loaded = Loaded(sources=[lasting_source(source) for source in sources] if named else None)
     for source in sources:
