@@ -169,7 +169,7 @@ class Search:
         state, pace, alone = self.state, self._pace, self._pace.steps == 1
         if (self._settling or self.trials.due) and (alone or not self._breeds_ahead) and await self.trials.round():
             await self.trials.assemble()
-        elif (alone or pace.wants_a_child) and await pace.timed(self.breeder.iterate()):
+        elif (alone or pace.wants_a_child) and await pace.counted(self.breeder.iterate()):
             await self.meta.step()
         elif alone:  # nothing to mutate from, perhaps for want of failures
             leader = state.archive.leader

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
@@ -13,14 +12,14 @@ from evoforge.search.racing import BLOCK
 from evoforge.search.state import State
 from evoforge.search.trials import Trials
 
-_AHEAD = 0.12  # the share of the search that children in the making may claim; more would all have the same old parent
+_AHEAD = 0.12  # the share of the search that may be in prospect; with more, too many children have the same old parent
+_SLOW = 25  # rollouts that one slot may do in the time that it takes to write a child
 _USUAL_EDITS = 5  # that a child counts as until some are made. Too few would start too many at once
-_MARGIN = 1.5  # on the time that making a child takes, since that has a heavy tail
 
 
 class Pace:
-    """A step begins whenever a slot is free. Writing a child takes long and fills no slot, so children are begun early
-    enough for their rollouts to be due when the slots run dry (Little's law), and no earlier.
+    """A step may begin whenever a slot is free. Writing a child takes long and fills no slot, so children are begun
+    before the slots run dry. No clock is read, so a task that answers in the same order gives the same run.
 
     Attributes:
         steps: How many are under way.
@@ -30,8 +29,8 @@ class Pace:
     def __init__(self, state: State, trials: Trials) -> None:
         self._state, self._trials = state, trials
         self.steps, self.stalled = 0, False
-        self._begun: list[float] = []  # when each child in the making was
-        self._made = deque[tuple[float, float]](maxlen=32)  # the seconds and the rollouts of each recent one
+        self._making = 0
+        self._made = deque([trials.due_to(_USUAL_EDITS)], maxlen=32)  # the rollouts of each recent child
         self._changed = asyncio.Event()
         state.rollouts.on_room = self._changed.set
 
@@ -47,24 +46,19 @@ class Pace:
     @property
     def wants_a_child(self) -> bool:
         """Whether too few rollouts are in prospect to keep the slots busy."""
-        state, spare = self._state, self._trials.spare
+        state, spare, slots = self._state, self._trials.spare, self._state.rollouts.concurrency
         if self.progress >= 1 or state.budget.left.iterations < 1:
             return False
-        if spare < 0 and len(self._begun) * BLOCK < state.rollouts.concurrency:  # they may all be raced
+        if spare < 0 and self._making * BLOCK < slots:  # they may all be raced
             return True
-        ahead = _AHEAD * state.size
-        if self._made:
-            seconds = sum(took for took, _ in self._made) + sum(time.monotonic() - begun for begun in self._begun)
-            ahead = min(ahead, _MARGIN * state.rollouts.rate * seconds / len(self._made))
         # Many children that are written for the same few failures would all say the same.
-        return spare + self._claimed < ahead and (
+        return spare + self._claimed < min(_AHEAD * state.size, _SLOW * slots) and (
             len(state.used) >= len(state.order) or state.evidence.unshown(state.archive.leader) >= FAILURES
         )
 
     @property
     def _claimed(self) -> float:
-        each = (self._trials.due_to(_USUAL_EDITS) + sum(rollouts for _, rollouts in self._made)) / (1 + len(self._made))
-        return len(self._begun) * max(each, BLOCK / 2)
+        return self._making * max(sum(self._made) / len(self._made), BLOCK / 2)
 
     async def change(self) -> None:
         """Wait until a slot is freed or a step ends."""
@@ -80,11 +74,11 @@ class Pace:
             self.steps -= 1
             self._changed.set()
 
-    async def timed(self, making: Awaitable[float | None]) -> bool:
+    async def counted(self, making: Awaitable[float | None]) -> bool:
         """Await the making of a child, which gives the rollouts that it took and is promised, or None for no child."""
-        self._begun.append(begun := time.monotonic())
+        self._making += 1
         rollouts = await making
-        self._begun.remove(begun)
+        self._making -= 1
         if rollouts is not None:
-            self._made.append((time.monotonic() - begun, rollouts))
+            self._made.append(rollouts)
         return rollouts is not None

@@ -43,17 +43,11 @@ class Rollouts:
         self._running: dict[tuple[str, str], asyncio.Event] = {}
         self._failures = 0
         self._busy, self._busy_since, self._timed = 0.0, 0.0, 0
-        self._slot_seconds = 0.0
 
     @property
     def seconds_each(self) -> float:
         """The time for which rollouts have been running, shared among them. Waiting for a reflector is left out."""
         return (self._busy + (time.monotonic() - self._busy_since) * bool(self._running)) / max(self._timed, 1)
-
-    @property
-    def rate(self) -> float:
-        """How many rollouts a second the slots would do if they were all kept busy."""
-        return self.concurrency * self._timed / (self._slot_seconds + 1e-9)
 
     @property
     def in_flight(self) -> set[str]:
@@ -101,9 +95,7 @@ class Rollouts:
 
     async def _in_a_slot(self, jobs: list[Job], purpose: str) -> None:
         async with self._slots:
-            started = time.monotonic()
             await self._run_batch(jobs, purpose)
-        self._slot_seconds += time.monotonic() - started
         self.load -= len(jobs)
         self.on_room()
 

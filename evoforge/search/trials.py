@@ -154,7 +154,8 @@ class Trials:
         shown = set().union(*(state.population.ideas[id].shown for id in self.assembler.open))
         known = {id: w for id, w in state.estimates.informative(state.archive.leader).items() if id in state.examples}
         weights = np.array([weight * (1e-6 if id in shown else 1) + 1e-30 for id, weight in known.items()])
-        size, ids = min(len(known), count - len(examples)), list(known)
-        examples += [state.examples[ids[i]] for i in self._rng.choice(len(ids), size, False, weights / weights.sum())]
+        if ids := list(known):  # there are none if a long race on val has filled the estimates' window
+            drawn = self._rng.choice(len(ids), min(len(ids), count - len(examples)), False, weights / weights.sum())
+            examples += [state.examples[ids[i]] for i in drawn]
         state.rng.shuffle(examples)
         return examples

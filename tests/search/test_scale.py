@@ -78,3 +78,10 @@ def test_a_run_that_outgrows_its_window_learns_on_and_resumes(work, tmp_path, mo
     )
     assert taken_up["score"] == pytest.approx(first.best.score, abs=0.04)
     assert len(loads) <= 40 and not paid_twice(tmp_path)
+
+
+def test_a_run_goes_on_after_its_finals_have_filled_the_window(tmp_path, monkeypatch):
+    monkeypatch.setattr(estimates, "_WINDOW", 30)
+    monkeypatch.setattr(evoforge.Run, "report", lambda run: None)
+    rules(800, out=tmp_path)
+    assert rules(1100, out=tmp_path, resume="auto")[0].spent["rollouts"] > 1000
