@@ -1,60 +1,96 @@
 """The engine's own CPU time for each rollout, its memory and its time to resume, as runs grow. Simulated.
 
-    python benchmarks/overhead.py [ROLLOUTS ...]
+    python benchmarks/overhead.py [--task NAME] [ROLLOUTS ...]
 
-The task takes almost no time, and its reflector always has another rule to offer, so the run never ends early.
+The models take almost no time. With `trials` a function scores the prompt, and its edits are tested together. With
+`prompt` the demos and the harness evolve too, and the time includes writing each request, retrieving its demos from
+10,000 and scoring its reply. Resume is from the start of a new process to its first call to a model.
 """
 
 from __future__ import annotations
 
-import random
+import argparse
 import resource
-import sys
 import tempfile
 import time
-import zlib
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+import scripted
+
 import evoforge
+from evoforge.models import Reply, Usage
 
-TOPICS = 3000
+TASKS = ("trials", "prompt")
+ROWS = 20_000
+FIRST_CALL: dict[str, float] = {}
 
 
-def run_for(rollouts: int, folder: str) -> evoforge.Run:
-    rng = random.Random(rollouts)
+def usage(characters: int) -> Usage:
+    FIRST_CALL.setdefault("time", time.time())
+    return Usage(characters // 4, 1, characters * 1e-7, 0.2)
 
-    async def evaluator(prompt: str, example: dict[str, int]) -> tuple[float, dict[str, Any]]:
-        known = f"Topic {example['topic']} " in prompt
-        luck = zlib.crc32(f"{example['id']} {len(prompt)}".encode()) / 2**32
-        usage = {"tokens": len(prompt) // 4, "usd": len(prompt) * 1e-7, "seconds": 0.2}
-        return float(luck < (0.9 if known else 0.3)), {"usage": usage}
 
-    async def reflector(prompt: str) -> str:
-        topics = [part.split()[0] for part in prompt.split("topic: ")[1:]]
-        rules = "\n".join(f"Topic {topic} needs rule {rng.getrandbits(20)}." for topic in topics or [0])
-        return f"<<<<<<< SEARCH\n=======\n{rules}\n>>>>>>> REPLACE"
+async def evaluator(prompt: str, example: dict[str, str]) -> tuple[float, dict[str, Any]]:
+    return float(scripted.is_right(prompt, example["input"])), {"usage": usage(len(prompt))}
 
-    rows = [{"id": i, "topic": int(TOPICS ** (i * 0.618034 % 1))} for i in range(20_000)]
+
+async def model(messages: list[dict[str, str]]) -> Reply:
+    return Reply(scripted.answer(messages), usage(sum(len(message["content"]) for message in messages)))
+
+
+async def reflector(messages: list[dict[str, str]]) -> Reply:
+    return Reply(scripted.reflect(messages[0]["content"]), usage(len(messages[0]["content"])))
+
+
+def run_for(task: str, rollouts: int, folder: str) -> evoforge.Run:
+    models, own = {"reflect": [reflector], "task": [model] * (task == "prompt")}, {"trials": evaluator}.get(task)
     options = {"budget": {"rollouts": rollouts}, "out": folder, "resume": "auto", "verbose": False}
-    return evoforge.evolve("Answer.", rows, evaluator=evaluator, models={"reflect": [reflector]}, **options)
+    return evoforge.evolve("Answer.", scripted.rows(ROWS), evaluator=own, models=models, **options)
+
+
+def search(task: str, rollouts: int, folder: str) -> tuple[int, int, float, int]:
+    """Rollouts, candidates, CPU seconds without the imports, and peak megabytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run_for(task, 200, scratch)
+    started = time.process_time()
+    run = run_for(task, rollouts, folder)
+    return run.spent["rollouts"], len(run.candidates), time.process_time() - started, peak_memory()
+
+
+def resume(task: str, rollouts: int, folder: str) -> tuple[float, int]:
+    """The time of its first call to a model, and peak megabytes."""
+    run_for(task, round(1.01 * rollouts), folder)
+    return FIRST_CALL["time"], peak_memory()
+
+
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def in_a_new_process(function: Any, *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        run_for(200, folder)  # so that imports are not counted
-    print("| Rollouts | Candidates | CPU, ms a rollout | Against the first | Peak memory, MB | Resume, s |")
-    print("| --- " * 6 + "|")
-    first = None
-    for size in map(int, sys.argv[1:] or [10_000, 100_000]):
-        with tempfile.TemporaryDirectory() as folder:
-            started = time.process_time()
-            run = run_for(size, folder)
-            each = 1000 * (time.process_time() - started) / run.spent["rollouts"]
-            first, started = first or each, time.perf_counter()
-            run_for(size + 1, folder)
-            resume, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        sizes = f"{run.spent['rollouts']} | {len(run.candidates)}"
-        print(f"| {sizes} | {each:.2f} | {each / first:.1f}x | {memory} | {resume:.1f} |")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--task", choices=TASKS, action="append")
+    parser.add_argument("rollouts", nargs="*", type=int, default=[10_000, 100_000])
+    args = parser.parse_args()
+    print("| Task | Rollouts | Candidates | CPU a rollout | Against the first | Peak memory | Resume |")
+    print("| --- " * 7 + "|")
+    for task in args.task or TASKS:
+        first = None
+        for size in args.rollouts:
+            with tempfile.TemporaryDirectory() as folder:
+                rollouts, candidates, cpu, memory = in_a_new_process(search, task, size, folder)
+                started = time.time()
+                going, more_memory = in_a_new_process(resume, task, size, folder)
+            each = 1000 * cpu / rollouts
+            first = first or each
+            figures = f"{each:.2f} ms | {each / first:.1f}x | {max(memory, more_memory)} MB | {going - started:.1f} s"
+            print(f"| {task} | {rollouts:,} | {candidates:,} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
