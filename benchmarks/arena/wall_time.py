@@ -3,7 +3,8 @@
     python wall_time.py [--concurrency N] [--seeds N]
 
 Every rollout and every proposal is a request to a server that holds the world, and answers after a log-normal delay.
-All runs go side by side, each with its own server and slots, since they spend nearly all their time waiting.
+Each optimiser's runs go side by side, each with its own slots, since they spend nearly all their time
+waiting. Imports are left out of the times.
 """
 
 from __future__ import annotations
@@ -28,7 +29,8 @@ from gepa.proposer.reflective_mutation.reflection_lm import ReflectionProposal
 from gepa.strategies.proposal_sampling import PxNSampling
 from worlds import PUBLIC, Candidate, World
 
-import evoforge
+from evoforge import optimize
+from evoforge.search.archive import import_grid
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from openai_server import OpenAIServer
@@ -40,10 +42,11 @@ OUR_BUDGETS = [500, 1000]
 WORLDS = [rules for rules in PUBLIC.values() if rules.gain]
 
 
-def served(world: World, seed: int) -> OpenAIServer:
-    lock, delays = threading.Lock(), random.Random(seed)
+def served(worlds: dict[int, World]) -> OpenAIServer:
+    lock, delays = threading.Lock(), random.Random(0)
 
     def answer(body: dict[str, Any]) -> str:
+        world = worlds[body["world"]]
         with lock:
             if "example" in body:
                 batch = world.evaluate([body["example"]], body["candidate"])
@@ -59,8 +62,9 @@ def served(world: World, seed: int) -> OpenAIServer:
 class Client:
     """The adapter that both optimisers get. All that it is asked for at once is sent at once, as slots allow."""
 
-    def __init__(self, world: World, url: str, slots: ThreadPoolExecutor) -> None:
+    def __init__(self, world: World, seed: int, url: str, slots: ThreadPoolExecutor) -> None:
         self.make_reflective_dataset = world.make_reflective_dataset
+        self._seed = seed
         self._url, self._slots, self._local = urlsplit(url), slots, threading.local()
 
     def evaluate(self, batch: list[Any], candidate: Candidate, capture_traces: bool = False) -> Any:
@@ -90,7 +94,7 @@ class Client:
 
     def _ask(self, **content: Any) -> Any:
         line = vars(self._local).setdefault("line", http.client.HTTPConnection(self._url.netloc))
-        body = {"model": "world", "messages": [], "max_tokens": 10**6, **content}
+        body = {"model": "", "messages": [], "world": self._seed, "max_tokens": 10**6, **content}
         line.request("POST", f"{self._url.path}/chat/completions", json.dumps(body).encode())
         return json.loads(json.load(line.getresponse())["choices"][0]["message"]["content"])
 
@@ -114,22 +118,23 @@ def with_gepa(minibatch: int, valset: int, width: int, world: World, client: Cli
 
 def with_evoforge(budget: int, world: World, client: Client, seed: int, concurrency: int) -> Any:
     given = (world.seed_candidate, world.trainset, world.valset, client.adapter(client.propose))
-    return evoforge.optimize(*given, max_metric_calls=budget, seed=seed, concurrency=concurrency)
+    return optimize(*given, max_metric_calls=budget, seed=seed, concurrency=concurrency)
 
 
 def measure(optimise: Any, seeds: int, concurrency: int) -> list[tuple[float, float, int]]:
     """The true gain, the seconds and the rollouts of each seed's run. The seeds take the worlds in turn."""
 
     def one(seed: int) -> tuple[float, float, int]:
-        world = WORLDS[seed % len(WORLDS)].world(seed)
-        with served(world, seed) as server, ThreadPoolExecutor(concurrency) as slots:
+        world = worlds[seed]
+        with ThreadPoolExecutor(concurrency) as slots:
             started = time.monotonic()
-            best = optimise(world, Client(world, server.url, slots), seed, concurrency).best_candidate
+            best = optimise(world, Client(world, seed, server.url, slots), seed, concurrency).best_candidate
             took = time.monotonic() - started
         return world.true_score(best) - world.true_score(world.seed_candidate), took, world.rollouts
 
-    with ThreadPoolExecutor(seeds) as runs:
-        return list(runs.map(one, range(90_000, 90_000 + seeds)))
+    worlds = {seed: WORLDS[seed % len(WORLDS)].world(seed) for seed in range(90_000, 90_000 + seeds)}
+    with served(worlds) as server, ThreadPoolExecutor(seeds) as runs:
+        return list(runs.map(one, worlds))
 
 
 def main() -> None:
@@ -137,17 +142,20 @@ def main() -> None:
     parser.add_argument("--concurrency", type=int, default=32)
     parser.add_argument("--seeds", type=int, default=18)
     args = parser.parse_args()
-    optimisers = {f"evoforge, budget {budget:,}": partial(with_evoforge, budget) for budget in OUR_BUDGETS}
-    for minibatch, valset, width in GEPA_SETTINGS:
-        name = f"GEPA, {width}x{width} proposals, minibatch {minibatch}, val {valset}"
-        optimisers[name] = partial(with_gepa, minibatch, valset, width)
+    import_grid()
+    ours = {f"evoforge, budget {budget:,}": partial(with_evoforge, budget) for budget in OUR_BUDGETS}
+    theirs = {
+        f"GEPA, {width}x{width} proposals, minibatch {size}, val {valset}": partial(with_gepa, size, valset, width)
+        for size, valset, width in GEPA_SETTINGS
+    }
     print("| Optimiser | Rollouts | True gain | Wall time |\n" + "| --- " * 4 + "|")
-    with ProcessPoolExecutor(len(optimisers)) as pool:
-        results = pool.map(partial(measure, seeds=args.seeds, concurrency=args.concurrency), optimisers.values())
-        for name, runs in zip(optimisers, results, strict=True):
-            gains, seconds, rollouts = zip(*runs, strict=True)
-            gain = f"{fmean(gains):.3f} ± {stdev(gains) / len(gains) ** 0.5:.3f}"
-            print(f"| {name} | {fmean(rollouts):,.0f} | {gain} | {fmean(seconds):.0f} s |", flush=True)
+    for optimisers in (ours, theirs):
+        with ProcessPoolExecutor(len(optimisers)) as pool:
+            results = pool.map(partial(measure, seeds=args.seeds, concurrency=args.concurrency), optimisers.values())
+            for name, runs in zip(optimisers, results, strict=True):
+                gains, seconds, rollouts = zip(*runs, strict=True)
+                gain = f"{fmean(gains):.3f} ± {stdev(gains) / len(gains) ** 0.5:.3f}"
+                print(f"| {name} | {fmean(rollouts):,.0f} | {gain} | {fmean(seconds):.0f} s |", flush=True)
 
 
 if __name__ == "__main__":
