@@ -18,7 +18,7 @@ from typing import Any
 
 import scripted
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from openai_server import OpenAIServer
 
 DELAY = 1.0

@@ -60,7 +60,7 @@ def search(task: str, rollouts: int, folder: str) -> tuple[int, int, float, int]
 
 def resume(task: str, rollouts: int, folder: str) -> tuple[float, int]:
     """The time of its first call to a model, and peak megabytes."""
-    run_for(task, round(1.01 * rollouts), folder)
+    run_for(task, round(1.1 * rollouts), folder)
     return FIRST_CALL["time"], peak_memory()
 
 

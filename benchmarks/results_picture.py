@@ -5,7 +5,7 @@ from pathlib import Path
 from evoforge.results import load_sweep
 
 if __name__ == "__main__":
-    root = Path(__file__).parents[1]
+    root = Path(__file__).resolve().parents[1]
     run = max(load_sweep(root / "archives" / "example").runs.values(), key=lambda run: len(run.elites))
     run.plot_archive().savefig(root / "docs" / "images" / "archive.png", dpi=130)
     print(f"Drew {run.name}.")

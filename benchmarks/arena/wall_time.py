@@ -32,7 +32,7 @@ from worlds import PUBLIC, Candidate, World
 from evoforge import optimize
 from evoforge.search.archive import import_grid
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from openai_server import OpenAIServer
 
 ROLLOUT, PROPOSAL = (1.0, 0.8), (10.0, 0.4)  # the median seconds, and sigma. One rollout in 100 takes over 6 s

@@ -1,4 +1,7 @@
-"""Random search over the genes that evoforge may change on this task, with a play-off at the end."""
+"""Random search over the genes that evoforge may change on this task, with a play-off at the end.
+
+It never draws `strategy=reason`. With votes and retries, a small model then rambles for minutes on one row.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from with_evoforge import describe
 from evoforge.genome import Genome
 from evoforge.tasks.protocol import Rollout
 
-FIRST_ROWS = 4  # a genome that gets none of them right is dropped. Such genomes are also by far the slowest
+FIRST_ROWS = 4  # a genome that gets none of them right is dropped
 ROWS, FINALISTS, PLAY_OFF = 24, 3, 0.2  # rows for each genome; then the best few share this much of the budget
 
 
@@ -39,7 +42,7 @@ def search(bench: Bench) -> Found:
 
 
 def _draw(bench: Bench, rng: random.Random) -> Genome:
-    genes = {gene: rng.choice(values) for gene, values in bench.task.genes.items()}
+    genes = {gene: rng.choice(values) for gene, values in bench.task.genes.items() if gene != "strategy"}
     genome = bench.task.seed.with_genes(**genes)
     if genes["demo_selection"] == "fixed":
         genome = genome.with_demos(tuple(row.id for row in rng.sample(bench.splits.train, genes["demo_count"])))
