@@ -34,7 +34,7 @@ _STALL, _LONGEST_STALL = 6, 3000  # rollouts without progress, for each example 
 
 
 class Search:
-    """Workers breed children and run trials side by side. None waits for another, so there are no generations.
+    """Steps breed children and run trials side by side, as `Pace` allows. There are no generations.
 
     Attributes:
         frozen: The choice of winner, if an earlier process made it and did not finish the test.
@@ -111,7 +111,7 @@ class Search:
         state, seed = self.state, self.state.seed
         import_grid()  # now, so that it fails before anything is spent, and holds up no requests
         fair = (example for example in state.order if state.population.is_fair(seed, example.id))
-        block = max(BLOCK, min(state.rollouts.concurrency, state.size // 20))
+        block = max(BLOCK, min(state.rollouts.concurrency, state.size // 20, _LONGEST_BASELINE))
         found = await state.run(seed, list(islice(fair, None if state.task.exact else block)), "seed")
         if not found:
             if state.rollouts.exhausted:
@@ -120,7 +120,8 @@ class Search:
         while sum(map(state.evidence.failed, found)) < _FIRST_FAILURES and len(found) < _LONGEST_BASELINE:
             if state.budget.progress > 0.25 and any(map(state.evidence.failed, found)):
                 break
-            if not (more := await state.run(seed, list(islice(state.not_run(seed), block)), "seed")):
+            rows = list(islice(state.not_run(seed), min(block, _LONGEST_BASELINE - len(found))))
+            if not (more := await state.run(seed, rows, "seed")):
                 break
             found += more
         if not state.archive.ranges:

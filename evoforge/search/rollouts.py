@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Rollouts:
-    """Runs (genome, example) jobs, each at most once.
+    """Runs (genome, example) jobs. One whose result is held is not run again.
 
     Attributes:
         results: Every rollout so far, by genome id and then example id.
