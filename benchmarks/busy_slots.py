@@ -52,7 +52,7 @@ def measure(rollouts: int, concurrency: int, overrides: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--concurrency", type=int, default=64)
-    parser.add_argument("rollouts", nargs="*", type=int, default=[3000, 10_000])
+    parser.add_argument("rollouts", nargs="*", type=int, default=[3000, 8000])
     args = parser.parse_args()
     print("| What evolves | Budget | Requests | Most in flight | Slots busy | First to last | Whole command |")
     print("| --- " * 7 + "|")

@@ -23,6 +23,7 @@ MESSAGE_TOKENS = 8
 SCHEMA_TOKENS = 640
 CONNECT_SECONDS = 4.0
 
+_LONGEST_GAP = 0.005  # seconds between calls: about the CPU time that LiteLLM takes for one
 _OPTIONAL = {"temperature": 0.5, "top_p": 0.5, "seed": 1}
 _OURS = {"model", "messages", "stream", "n", "best_of", "api_base", "base_url", "timeout", "fallbacks"}
 _OURS |= {"max_retries", "num_retries"}
@@ -48,6 +49,8 @@ class HostedModel(Model):
         self._limit_name = "max_tokens"
         self._extra_tokens = TEMPLATE_TOKENS
         self._heard_at = 0.0
+        self._next_turn = self._gap = 0.0
+        self._in_flight = 0
         entry = listing(spec.name)
         self._longest_output = entry.get("max_output_tokens")
         self._sent = {key for key, value in _OPTIONAL.items() if accepts(spec.name, self._params, **{key: value})}
@@ -90,8 +93,10 @@ class HostedModel(Model):
             call.cancel()
 
     async def _call(self, request: Request) -> Reply:
+        await self._take_turn()
         arguments = self._arguments(request)
         started = time.perf_counter()
+        self._in_flight += 1
         try:
             response = await load_litellm().acompletion(**arguments)
         except Exception as error:  # noqa: BLE001 - LiteLLM lets errors of any provider's client through
@@ -99,11 +104,21 @@ class HostedModel(Model):
             if isinstance(failure, AttemptFailed) and failure.attempts == 1 and self._adapt(failure.reason, arguments):
                 failure.attempts = len(_OPTIONAL) + 3
             raise failure from None
+        finally:
+            self._in_flight -= 1
         self._heard_at = time.monotonic()
         usage = self._usage(response.usage, time.perf_counter() - started)
+        self._gap = min(_LONGEST_GAP, usage.seconds / (2 * self._in_flight + 2))  # never what limits the rate
         if usage.input_tokens:  # a server with a long prompt of its own is allowed for from now on
             self._extra_tokens += 2 * max(0, usage.input_tokens - (self.worst_case(request).input_tokens or 0))
         return _reply(response, usage, may_be_silent=request.messages[-1]["role"] == "tool")
+
+    async def _take_turn(self) -> None:
+        """Space calls out. Sent in a bunch they queue for LiteLLM's CPU, which idles slots and counts as latency."""
+        now = time.monotonic()
+        turn = max(now, self._next_turn)
+        self._next_turn = turn + self._gap
+        await asyncio.sleep(turn - now)
 
     def _output_limit(self, request: Request) -> int:
         return int(self._pinned_limit or min(request.max_tokens, self._longest_output or request.max_tokens))
