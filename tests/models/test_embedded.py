@@ -122,7 +122,7 @@ def test_a_short_request_passes_a_long_one_and_a_cancelled_one_harms_neither(rig
     prompt = next(word for word in WORDS if run.ask(word, 60).truncated)
     cancelled = asyncio.wait_for(run.send(prompt, 200), 0.001)
     long, _, short = run.together([run.send(prompt, 60), cancelled, run.send("w2", 1)])
-    assert [call["output_tokens"] for call in run.events("call")[-2:]] == [1, 60]
+    assert [call["output_tokens"] for call in run.events("call") if "error" not in call][-2:] == [1, 60]
     assert (long.text, short.text) == (run.ask(prompt, 60).text, run.ask("w2", 1).text)
 
 
