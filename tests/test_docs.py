@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,16 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize(
+    "methods", [["evoforge", "random search", "KNNFewShot", "MIPROv2", "GEPA"], ["edits together", "edits raced alone"]]
+)
+def test_the_published_comparison_is_that_of_the_results_file(methods):
+    folder = ROOT / "benchmarks/side_by_side"
+    tables = runpy.run_path(str(folder / "tables.py"))
+    assert (
+        tables["render"](tables["read"](folder / "results.jsonl", {}), methods)
+        in (ROOT / "docs/benchmarks.md").read_text()
+    )
+    assert tables["hypervolume"]([(1, 0.2), (4, 0.8), (8, 0.5), (99, 1)], 1, 16) == pytest.approx(0.5)
