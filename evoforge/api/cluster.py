@@ -33,6 +33,7 @@ from evoforge.models.threads import in_thread
 
 _HOST = "127.0.0.1"  # Dask runs any code that it is sent, so a local cluster listens nowhere else
 _STARTING, _STOPPING = 120.0, 3.0  # seconds that local workers get
+_KEPT_CLAIMS = 256  # Dask may still rerun a call whose result has just come, if its worker is lost at that moment
 _ATTEMPTS = 3
 _WORKER_CONFIG = {"DASK_LOGGING__DISTRIBUTED": "critical", "DASK_DISTRIBUTED__WORKER__DAEMON": "False"}
 
@@ -43,6 +44,7 @@ class Cluster:
     def __init__(self, settings: DaskSettings) -> None:
         self._settings, self._next_check = settings, 0.0
         self._wait = settings.wait if settings.address else max(settings.wait, _STARTING)
+        self._claims: list[str] = []
 
     def remote(self, function: Callable[..., Awaitable[Any]], *, repeatable: bool) -> Callable[..., Awaitable[Any]]:
         return partial(self._call, Parcel.of(function), repeatable)
@@ -67,7 +69,9 @@ class Cluster:
         try:
             outcome = await self._outcome(partial(deliver, parcel, packed, claim))
             if claim is not None:
-                await Event(claim, self._client).clear()
+                self._claims.append(claim)
+            if len(self._claims) > _KEPT_CLAIMS:
+                await Event(self._claims.pop(0), self._client).clear()
         except (OSError, CancelledError):
             raise self._lost() from None
         result, error = pickle.loads(outcome)

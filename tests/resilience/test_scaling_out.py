@@ -82,10 +82,10 @@ def test_an_evaluator_is_never_called_beyond_the_budget_when_a_worker_is_lost(ex
     options = {"models": {"reflect": [toy.reflector]}, "budget": {"rollouts": 80}, "verbose": False}
     options |= {"executor": "dask", "dask": {"address": existing.scheduler_address, "workers": 2}}
     run = evoforge.evolve(toy.PROMPT, toy.rows(), evaluator=f"{tmp_path}/mine.py:evaluate", **options)
-    [lost] = run.events("error")
-    assert "worker that ran it was lost" in lost["error"] and run.state == "finished"
-    assert len(calls(tmp_path)) == run.spent["rollouts"] == len(list(run.events("rollout"))) + 1 <= 80
-    assert Counter(event["purpose"] for event in run.events("call"))["task"] == run.spent["rollouts"] - 1
+    lost = list(run.events("error"))  # the call that it was in, and perhaps one whose result it had not yet sent
+    assert lost and all("worker that ran it was lost" in event["error"] for event in lost) and run.state == "finished"
+    assert len(calls(tmp_path)) == run.spent["rollouts"] == len(list(run.events("rollout"))) + len(lost) <= 80
+    assert Counter(event["purpose"] for event in run.events("call"))["task"] == run.spent["rollouts"] - len(lost)
 
 
 def test_a_task_of_ones_own_runs_whole_on_the_workers(existing):
