@@ -13,7 +13,7 @@ from evoforge.errors import ModelUnavailable
 from evoforge.models.embedded.generation import Generation
 from evoforge.models.embedded.runners import Piece, Runner, runner_for
 
-CPU_STEP_TOKENS = 256
+CPU_STEP_TOKENS = 512  # two cores read prompts a quarter faster than at 256; more gains little, and delays other models
 ACCELERATOR_STEP_TOKENS = 4096
 TIMED_TOKENS = 64
 
