@@ -14,7 +14,7 @@ from evoforge.genome import Genome
 from evoforge.models import Gateway, Usage
 from evoforge.tasks.answer_form import AnswerForm
 from evoforge.tasks.answerer import PROMPT, Answerer
-from evoforge.tasks.metrics import Grade, Metric, make_metric
+from evoforge.tasks.metrics import Grade, Judge, Metric, make_metric
 from evoforge.tasks.prompt_genes import PromptGenes
 from evoforge.tasks.protocol import Remote, Rollout, Task
 from evoforge.tasks.template import placeholders
@@ -23,6 +23,11 @@ from evoforge.tasks.template import placeholders
 def overflowed(example: Example, error: ContextOverflow) -> Rollout:
     feedback = f"The request is too long for the model. Shorten the prompt or show fewer demos. ({error})"
     return Rollout(example, 0.0, feedback=feedback, cause="context overflow")
+
+
+def with_judging(answer: Usage, metric: Metric, examples: Sequence[Example]) -> Usage:
+    """A rollout's forecast. A judge is no part of the agent's cost, but it draws on the same budget."""
+    return answer + metric.forecast(examples, answer.output_tokens or 0) if isinstance(metric, Judge) else answer
 
 
 class PromptTask(Task):
@@ -86,7 +91,8 @@ class PromptTask(Task):
         requests = [self.answerer.request(self.seed, example) for example in self._sample]
         read = fmean(sum(len(message["content"]) / 4 + 6 for message in r.messages) for r in requests)
         written = min(self.seed.harness.max_tokens, 8 + fmean(len(as_text(e.expected)) / 4 for e in self._sample))
-        return Usage(round(read), round(written), self._gateway.estimate(str(self.seed.harness.model), read, written))
+        usd = self._gateway.estimate(str(self.seed.harness.model), read, written)
+        return with_judging(Usage(round(read), round(written), usd), self.metric, self._sample)
 
     def normalise(self, genome: Genome) -> Genome:
         """Votes get a temperature, reasoning gets room, and genes that cannot act go back to where they began."""

@@ -106,7 +106,7 @@ class Task(Protocol):
         return dict.fromkeys(names, shown)
 
     def forecast(self) -> Usage | None:
-        """What one rollout of the seed is expected to take, if that can be said before running it."""
+        """What one rollout of the seed is expected to take, scoring included, if that can be said beforehand."""
         return None
 
     def normalise(self, genome: Genome) -> Genome:

@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 import toy
@@ -35,6 +36,19 @@ def test_a_hosted_run_prints_its_plan_and_archive_and_status_matches_the_server(
     assert {request["model"] for request in server.requests} == {"gpt-4o-mini"}
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert "already holds a run" in cli("run", *job, "out=mine", fails=True)
+
+
+def test_the_estimated_cost_covers_a_judge_that_is_dearer_than_the_agent(cli, tmp_path):
+    def answer(body):
+        judging = body["messages"][0]["content"].startswith("Mark the")
+        return json.dumps({"reason": "Too vague. " * 20, "marks": [5]}) if judging else toy.over_http(body)
+
+    with OpenAIServer(answer) as server:
+        models = ["models.task=[{name:openai/small,price:0.01}]", "models.reflect=[{name:openai/big,price:10}]"]
+        job = [*toy.write_files(tmp_path), *models, f"models.api_base={server.url}", "budget.rollouts=120"]
+        cli("run", *job, "metric=judge", "search.operators=[demos]", "out=judged")
+    run = evoforge.load(tmp_path / "judged")
+    assert run.last("plan")["estimated_usd"][0] == pytest.approx(run.spent["usd"], rel=0.4)
 
 
 def test_a_sweep_gives_one_folder_a_job_and_saves_no_key(cli, job, tmp_path):

@@ -23,7 +23,7 @@ from evoforge.tasks.answerer import PROMPT
 from evoforge.tasks.metrics import METRICS, Grade, Metric
 from evoforge.tasks.metrics.calls import ToolCalls, expected_calls
 from evoforge.tasks.metrics.parsing import clipped
-from evoforge.tasks.prompt import overflowed
+from evoforge.tasks.prompt import overflowed, with_judging
 from evoforge.tasks.protocol import Remote, Rollout, Task
 from evoforge.tasks.sandbox import Sandbox
 from evoforge.tasks.tools.sources import Loaded
@@ -134,7 +134,8 @@ class AgentTask(Task):
         requests = [self.answerer.request(self.seed, example) for example in self._sample]
         read = turns * fmean(len(as_text([list(r.messages), list(r.tools)])) / 4 for r in requests)
         written = turns * min(self.seed.harness.max_tokens, 64)
-        return Usage(round(read), written, self._gateway.estimate(model, read, written))
+        answer = Usage(round(read), written, self._gateway.estimate(model, read, written))
+        return with_judging(answer, self.metric, self._sample)
 
     def normalise(self, genome: Genome) -> Genome:
         return self._genes.normalise(genome)

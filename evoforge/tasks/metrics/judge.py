@@ -9,7 +9,7 @@ from typing import Any
 
 from evoforge.data import Example, as_text
 from evoforge.errors import CallFailed, ContextOverflow, UsageError
-from evoforge.models import Gateway, Request
+from evoforge.models import Gateway, Request, Usage
 from evoforge.tasks.metrics.parsing import find_json, quoted
 from evoforge.tasks.metrics.protocol import Grade, Metric
 
@@ -24,6 +24,7 @@ PRESETS = {
 }
 _TOP_MARK = 10
 _ATTEMPTS = 2
+_USUAL_REPLY = 60  # tokens
 
 
 class Judge(Metric):
@@ -78,6 +79,11 @@ class Judge(Metric):
         raise CallFailed(
             f"The judge {self.model} gave no readable marks: {quoted(reply.text, 120)}. Use a stronger one."
         )
+
+    def forecast(self, examples: Sequence[Example], output_tokens: float) -> Usage:
+        """What one judgement of an output this long is expected to take."""
+        read = (len(self._instructions()) + fmean(len(_case("", example)) for example in examples)) / 4 + output_tokens
+        return Usage(round(read), _USUAL_REPLY, self._gateway.estimate(self.model, read, _USUAL_REPLY))
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "criteria": list(self.criteria), "threshold": self.threshold, "model": self.model}
