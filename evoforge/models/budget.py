@@ -6,12 +6,12 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NoReturn
 
 from evoforge.errors import BudgetExhausted, UsageError
-from evoforge.journal import Event, Journal
+from evoforge.journal import Event, Journal, parse_events
 from evoforge.models.protocol import Usage
 
 
@@ -97,16 +97,11 @@ class Budget:
         """The tokens and dollars of the calls that were made for this purpose."""
         return Spend(tokens=self._by_purpose[purpose, "tokens"], usd=self._by_purpose[purpose, "usd"])
 
-    def restore(self, events: Iterable[Event], iterations: int, seconds: float) -> None:
-        """Go on from a journal's `start`, `reserve` and `call` events. What was still in flight counts as spent."""
-
-        def counted() -> Iterator[Event]:
-            for event in events:
-                self._used["rollouts"] += event.get("rollouts", 0)
-                self._calls = max(self._calls, event.get("call", 0))
-                yield event
-
-        for purpose, tokens, usd in _charges(counted()):
+    def restore(self, lines: Sequence[str], iterations: int, seconds: float) -> None:
+        """Go on from a journal. What was still in flight counts as spent."""
+        self._used["rollouts"] += sum(event["rollouts"] for event in parse_events(lines, "start"))
+        for call, purpose, tokens, usd in _charges(parse_events(lines, "reserve", "call")):
+            self._calls = max(self._calls, call)
             self._add(purpose, tokens, usd)
         self._used["iterations"] = iterations
         self._started -= seconds
@@ -207,11 +202,11 @@ class Budget:
 def journalled_spend(events: Iterable[Event]) -> Spend:
     """The tokens and dollars that `reserve` and `call` events add up to. Calls in flight count at their worst case."""
     charges = list(_charges(events))
-    return Spend(tokens=sum(tokens for _, tokens, _ in charges), usd=sum(usd for *_, usd in charges))
+    return Spend(tokens=sum(tokens for *_, tokens, _ in charges), usd=sum(usd for *_, usd in charges))
 
 
-def _charges(events: Iterable[Event]) -> Iterator[tuple[str, int, float]]:
-    """The purpose, tokens and dollars of each call."""
+def _charges(events: Iterable[Event]) -> Iterator[tuple[int, str, int, float]]:
+    """The number, purpose, tokens and dollars of each call."""
     held: dict[int, Reservation] = {}
     for event in events:
         if event["event"] == "reserve":
@@ -219,9 +214,9 @@ def _charges(events: Iterable[Event]) -> Iterator[tuple[str, int, float]]:
         elif event["event"] == "call":
             reservation = held.pop(event["call"], None) or Reservation(event["call"], None, None)
             usage = Usage(event["input_tokens"], event["output_tokens"], event["usd"])
-            yield event["purpose"], *_charged(reservation, usage)
-    for reservation in held.values():
-        yield "", reservation.tokens or 0, reservation.usd or 0.0
+            yield event["call"], event["purpose"], *_charged(reservation, usage)
+    for call, reservation in held.items():
+        yield call, "", reservation.tokens or 0, reservation.usd or 0.0
 
 
 def _charged(held: Reservation, usage: Usage) -> tuple[int, float]:

@@ -38,6 +38,7 @@ class Estimates:
         effects: The posterior mean of each feature's effect.
         appeal: The same if edits are assumed to matter, plus a bonus for one that decides some examples outright.
             It steers the trials, and is no estimate.
+        serial: How many of the search's rollouts have been observed, or passed over on resuming.
         on_absorb: Told of the effects that older rollouts leave behind, of those rollouts, and of the ones that stay.
     """
 
@@ -50,7 +51,7 @@ class Estimates:
         self._priors = Priors(population.ideas)
         self._features = WeakKeyDictionary[Variant, tuple[str, ...]]()  # most drawn genomes are never run
         self._window = Window(self.features)
-        self._serial = 0
+        self.serial = 0
         self._waiting: list[Row] = []  # that no answer reflects yet
         self._counts = Counter[str]()  # of rollouts, by setup
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
@@ -77,10 +78,10 @@ class Estimates:
         self.lowest, self.highest = min(self.lowest, rollout.score), max(self.highest, rollout.score)
         if self._population.is_fair(variant, rollout.example.id):
             self._counts[variant.setup] += 1
-            row = Row(variant, rollout.example.id, rollout.score, rollout.example.weight, self._serial)
+            row = Row(variant, rollout.example.id, rollout.score, rollout.example.weight, self.serial)
             self._window.rows.append(row)
             self._waiting.append(row)
-        self._serial += 1
+        self.serial += 1
 
     def fit(self, *, wholly: bool = False) -> None:
         """Take in the new rollouts. While they are too few to pay for a whole fit, they only move the effects."""
@@ -95,9 +96,9 @@ class Estimates:
                 self._take_in(self._waiting)
         self._waiting = []
 
-    def begin_at(self, serial: int, effects: Effects) -> None:
+    def begin_from(self, effects: Effects) -> None:
         """On resuming: drop what has been observed, and go on from what an earlier process had absorbed."""
-        self._serial, self._window, self._waiting = serial, Window(self.features), []
+        self._window, self._waiting = Window(self.features), []
         self._priors.absorb(effects)
         for name, (mean, _) in effects.items():
             self.effects[name] = self.appeal[name] = mean

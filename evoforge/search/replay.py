@@ -25,7 +25,7 @@ class Replay:
         self._search, self._state = search, search.state
         self._candidates = {event["id"] for event in born}
         self._effects = {name: effect for event in absorbed for name, effect in event["effects"].items()}
-        self._absorbed, self._serial = absorbed[-1]["rollouts"] if absorbed else 0, 0
+        self._absorbed = absorbed[-1]["rollouts"] if absorbed else 0
         self._trials: dict[str, Event] = {}
 
     def play(self, lines: Sequence[str]) -> None:
@@ -62,10 +62,10 @@ class Replay:
         state, trials, id = self._state, self._search.trials, event["genome"]
         trials.owed = max(0.0, trials.owed - (event["purpose"] == "trial"))
         if event["purpose"] not in OUTSIDE_SEARCH:
-            if self._absorbed and self._serial == self._absorbed:
-                state.estimates.begin_at(self._serial, self._effects)
-            self._serial += 1
-            if self._serial <= self._absorbed and id not in self._candidates:
+            if self._absorbed and state.estimates.serial == self._absorbed:
+                state.estimates.begin_from(self._effects)
+            if state.estimates.serial < self._absorbed and id not in self._candidates:
+                state.estimates.serial += 1
                 state.used.add(event["example"])
                 return
             if id not in state.population.variants:

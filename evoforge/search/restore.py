@@ -54,7 +54,7 @@ def restore(search: Search, lines: Sequence[str]) -> bool:
     with state.journal.replaying():
         Replay(search, born, list(parse_events(lines, "absorbed"))).play(lines)
     iterations = sum(event["operator"] not in _NOT_ITERATIONS for event in born)
-    state.budget.restore(parse_events(lines, "start", "reserve", "call"), iterations, last["time"])
+    state.budget.restore(lines, iterations, last["time"])
     state.rng.seed(f"{state.rng.random()} {len(lines)}")  # or it would propose the same children again
     stages = {event["id"]: event["stage"] for event in parse_events(lines, "stage")}
     known = state.population.candidates

@@ -52,11 +52,6 @@ class Trials:
     def due(self) -> bool:
         return self.spare >= 0 or (self.owed > 0 and self._state.budget.left.iterations < 1)
 
-    @property
-    def _pairs(self) -> int:
-        """Rounds grow with the run, so that refits stay rare."""
-        return max(_PAIRS, min(_MOST_PAIRS, int(self._state.budget.spent.rollouts) // 300))
-
     def admit(self, child: Variant, price: float = 0.0) -> float:
         """Open the child's new edits to trials, and return the rollouts that they are due.
 
@@ -128,7 +123,8 @@ class Trials:
     def _draws(self) -> list[Job]:
         state, jobs = self._state, list[Job]()
         bases = state.could_win(self.assembler.bases())
-        drawn = [pair for _ in range(self._pairs) if (pair := self._pair(bases))]
+        pairs = max(_PAIRS, min(_MOST_PAIRS, int(state.budget.spent.rollouts) // 300))  # so that refits stay rare
+        drawn = [pair for _ in range(pairs) if (pair := self._pair(bases))]
         examples = self._examples(len(drawn) * _EXAMPLES) if drawn else []
         for i, pair in enumerate(drawn):
             for variant in pair:
