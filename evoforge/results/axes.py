@@ -37,6 +37,10 @@ def figure(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def score_text(score: float, decimals: int = 3) -> str:
     """Scores are mostly shares of 1, but may be on any scale."""
     return f"{score:.{decimals}f}" if not score or 10**-decimals <= abs(score) < 100 else figure(score, decimals)

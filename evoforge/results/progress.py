@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 from evoforge.journal import Event
+from evoforge.results.axes import counted
 
 _LINE_EVERY = 10.0  # seconds between plain lines
 _CHECKS = {"final": "racing the finalists", "holdout": "checking on held-out models", "test": "sealed test"}
@@ -48,7 +49,8 @@ class Progress:
             case "candidate":
                 self._candidates += 1
             case "archive":
-                self._archive = f", best {event['score']:.3f} (search estimate), {len(event['elites'])} cells"
+                cells = counted(len(event["elites"]), "cell")
+                self._archive = f", best {event['score']:.3f} (search estimate), {cells}"
             case "end" if self._live:
                 self._live.stop()
         if not self._live and time.monotonic() - self._printed >= _LINE_EVERY:
@@ -62,13 +64,13 @@ class Progress:
         usd = f", ${self._usd:.4f}{self._notional}" if self._usd else ""
         return Text(
             f"{time.monotonic() - self._started:4.0f} s  {self._phase}: {self._rollouts}{limit} rollouts{usd}, "
-            f"{self._candidates} candidates{self._archive}"
+            f"{counted(self._candidates, 'candidate')}{self._archive}"
         )
 
 
 def _plan(event: Event) -> str:
     sizes, rows = event["splits"], event["test_rows"]
-    lines = [f"Examples: {sizes['train']} train, {sizes['val']} val, {sizes['test']} test."]
+    lines = [] if event["exact"] else ["Examples: {train} train, {val} val, {test} test.".format_map(sizes)]
     if event["detectable_gain"]:
         gain = 100 * event["detectable_gain"]
         lines.append(f"The sealed test uses {rows} rows, which can detect a gain of about {gain:.0f} points.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from evoforge.errors import UsageError
 from evoforge.journal import FILE_NAME, Event, is_being_written, journal_lines, parse_events
+from evoforge.results.axes import counted
 from evoforge.results.candidate import Candidate, read_candidates
 from evoforge.results.diff import Diff, diff
 
@@ -216,7 +217,7 @@ class Run(Queryable):
         }
 
     def __repr__(self) -> str:
-        return f"<Run {self.name}: {self.verdict or self.state}, {len(self.elites)} cells>"
+        return f"<Run {self.name}: {self.verdict or self.state}, {counted(len(self.elites), 'cell')}>"
 
     def _repr_html_(self) -> str:
         from evoforge.results.report import notebook_view

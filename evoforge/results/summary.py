@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from evoforge.genome import Genome
-from evoforge.results.axes import AXES, figure, score_text
+from evoforge.results.axes import AXES, counted, figure, score_text
 from evoforge.results.candidate import Candidate
 from evoforge.results.diff import genes, shown
 from evoforge.results.run import Run
@@ -139,7 +139,7 @@ def _archive(run: Run) -> list[str]:
     if archive is None:
         return []
     title = (
-        f"Archive: {len(run.elites)} cells from {len(run.candidates)} candidates "
+        f"Archive: {counted(len(run.elites), 'cell')} from {counted(len(run.candidates), 'candidate')} "
         f"(coverage {archive['coverage']:.1%}, QD score {archive['qd_score']:.2f})"
         f"{'; * is the winner' if run.best else ''}"
     )
