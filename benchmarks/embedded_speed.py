@@ -1,10 +1,11 @@
 """Rollouts a second and accuracy of the embedded backend, against plain `generate`, on the quickstart's prompts.
 
-    python benchmarks/embedded_speed.py [--model NAME] [--rows N] [--one-core]
+    python benchmarks/embedded_speed.py [--model NAME] [--rows N] [--one-core] [--random-weights]
 
 Both sides get the same requests, greedy decoding, the same number type and one warm-up request. The embedded side
 starts each harness with nothing of it cached, and its time includes the gateway, the budget and the journal.
 On a machine with other work to do, `--one-core` gives steady figures: one thread, timed by the CPU time it uses.
+`--random-weights` needs only the model's configuration and tokenizer. Its replies are noise, and all run to the limit.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import csv
 import os
 import random
 import re
+import tempfile
 import time
 from pathlib import Path
 
@@ -72,6 +74,14 @@ def plain(name, dtype, conversations, clock):
     return [ask(messages) for messages in conversations], clock() - started
 
 
+def save_with_random_weights(name, folder):
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(name)).save_pretrained(folder)
+    return folder
+
+
 def accuracy(texts, rows):
     return sum(text.strip(" .\n").lower() == row["label"] for text, row in zip(texts, rows, strict=True)) / len(rows)
 
@@ -82,10 +92,13 @@ def main():
     parser.add_argument("--rows", type=int, default=48)
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--one-core", action="store_true")
+    parser.add_argument("--random-weights", action="store_true")
     options = parser.parse_args()
     clock = time.process_time if options.one_core else time.perf_counter
     if options.one_core:
         os.environ["OMP_NUM_THREADS"] = "1"  # read when torch is first imported, below
+    scratch = tempfile.TemporaryDirectory()
+    model = save_with_random_weights(options.model, scratch.name) if options.random_weights else options.model
 
     prompt = (QUICKSTART / "prompt.md").read_text(encoding="utf-8").strip()
     with (QUICKSTART / "messages.csv").open(encoding="utf-8", newline="") as file:
@@ -103,8 +116,8 @@ def main():
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for harness, demos in harnesses.items():
         conversations = [conversation(prompt, demos(row), row) for row in rows]
-        ours, our_seconds = embedded(options.model, options.dtype, conversations, clock)
-        theirs, their_seconds = plain(options.model, options.dtype, conversations, clock)
+        ours, our_seconds = embedded(model, options.dtype, conversations, clock)
+        theirs, their_seconds = plain(model, options.dtype, conversations, clock)
         same = sum(one == other for one, other in zip(ours, theirs, strict=True))
         print(
             f"| {harness} | {len(rows) / their_seconds:.1f} | {len(rows) / our_seconds:.1f} "

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 
 import pytest
 
@@ -68,8 +69,15 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("kind", [*sorted(runners.PACKABLE), "gemma2", "gpt2", "lfm2"])
-def test_a_batch_gives_what_generate_gives(rig, tmp_path, monkeypatch, kind):
+@pytest.mark.parametrize(
+    ("kind", "in_place"),
+    [
+        *((kind, ("cpu",)) for kind in [*sorted(runners.PACKABLE), "gemma2", "gpt2", "lfm2"]),
+        *((kind, ()) for kind in ("llama", "gemma3_text")),  # as on an accelerator
+    ],
+)
+def test_a_batch_gives_what_generate_gives(rig, tmp_path, monkeypatch, kind, in_place):
+    monkeypatch.setattr(runners, "IN_PLACE", in_place)
     monkeypatch.setattr(engine, "CPU_STEP_TOKENS", 48)
     monkeypatch.setattr(runners, "CPU_MEMORY", 64_000)  # so that requests wait for room, and prefixes are forgotten
     network = save_model(tmp_path, kind)
@@ -102,6 +110,25 @@ def test_a_shared_prefix_is_read_once(rig, folder, monkeypatch):
     monkeypatch.setattr(runners.PackedRunner, "step", lambda *call: read.extend(n for _, n in call[1]) or step(*call))
     run.together([run.send("w0 " * 100 + word, 1) for word in WORDS[:20]])
     assert sum(read) <= 101 + 20 * 3
+
+
+def test_a_second_vote_does_not_read_its_prompt_again(rig, folder, monkeypatch):
+    monkeypatch.setattr(engine, "CPU_STEP_TOKENS", 50)
+    monkeypatch.setattr(runners, "CPU_MEMORY", 400_000)  # the cache holds 8 of the 24 prompts
+    run, read, step = rig(local(folder, device="cpu")), [], runners.PackedRunner.step
+
+    def slowly(runner, pieces):
+        time.sleep(0.005)  # as a real model does, it leaves the callers time to ask again
+        read.extend(count for _, count in pieces)
+        return step(runner, pieces)
+
+    async def twice(word):
+        return [await run.send(f"{word} " * 95, 1, temperature=1.0, seed=seed) for seed in range(2)]
+
+    run.ask()
+    monkeypatch.setattr(runners.PackedRunner, "step", slowly)
+    run.together(map(twice, WORDS[:24]))
+    assert sum(read) < 1.3 * 24 * 98
 
 
 def test_sampling_and_latency_depend_on_the_request_alone(rig, folder):

@@ -44,7 +44,9 @@ class Engine:
     def advance(self) -> None:
         """Run one step. A failure ends the generations in hand, and leaves the worker alive for other models."""
         while self.arrivals:
-            self._waiting.append(self.arrivals.popleft())
+            new = self.arrivals.popleft()
+            first = self._runner and self._runner.continues(new)  # before other prompts push its own out of the cache
+            self._waiting.insert(0 if first else len(self._waiting), new)
         self._waiting = [generation for generation in self._waiting if not generation.done.done()]
         try:
             if self._waiting or self._active:

@@ -40,6 +40,11 @@ class PrefixCache:
         """How many of the leading tokens are cached."""
         return self._longest(tokens)[1]
 
+    def holds_start_of(self, tokens: Tokens) -> bool:
+        """Whether they begin with the whole of a cached prompt."""
+        leaf, length = self._longest(tokens)
+        return leaf is not None and length == len(leaf.tokens)
+
     def restore(self, tokens: Tokens, memory: torch.Tensor) -> int:
         """Copy what is cached of the leading tokens into `memory`, and return how many they are."""
         leaf, length = self._longest(tokens)

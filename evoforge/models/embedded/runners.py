@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, Protocol
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.attention import sdpa_kernel
 from transformers import AttentionInterface
 
+from evoforge.models.embedded.attention import KERNELS, Span, attend
 from evoforge.models.embedded.generation import Generation
 from evoforge.models.embedded.prefixes import PrefixCache, shared_length
 
@@ -25,9 +27,14 @@ CPU_MEMORY = 512 << 20
 ACCELERATOR_MEMORY = 2 << 30
 WORTH_WAITING_FOR = 12
 MOST_UNPACKED = 4
+IN_PLACE = ("cpu",)  # devices on which each generation is a span of its own
 
 
 class Runner(Protocol):
+    def continues(self, generation: Generation) -> bool:
+        """Whether it repeats or extends a prompt that is still cached, as a vote, a retry or an agent's turn does."""
+        ...
+
     def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
         """Prepare a generation to run beside the active ones, or say that it has to wait."""
         ...
@@ -55,6 +62,9 @@ class PlainRunner:
         self._cache = next((name for name in ("cache", "cache_params") if name in parameters), "past_key_values")
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
 
+    def continues(self, generation: Generation) -> bool:
+        return False
+
     def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
         return len(active) < MOST_UNPACKED
 
@@ -76,7 +86,7 @@ class PackedRunner:
     """
 
     def __init__(self, network: Any) -> None:
-        AttentionInterface.register("evoforge_packed", _attend)
+        AttentionInterface.register("evoforge_packed", attend)
         network.set_attn_implementation("evoforge_packed")
         self._network = network
         config = network.config
@@ -85,6 +95,9 @@ class PackedRunner:
         self._token_bytes = torch.Size(self._shape).numel() * network.dtype.itemsize
         self._memory = CPU_MEMORY if network.device.type == "cpu" else ACCELERATOR_MEMORY
         self._prefixes = PrefixCache(self._memory // 2)
+
+    def continues(self, generation: Generation) -> bool:
+        return self._prefixes.holds_start_of(generation.prompt)
 
     def admit(self, generation: Generation, active: Sequence[Generation]) -> bool:
         lengths = [other.longest for other in (*active, generation)]
@@ -101,75 +114,33 @@ class PackedRunner:
         return True
 
     def step(self, pieces: Sequence[Piece]) -> torch.Tensor:
-        tokens = [token for g, count in pieces for token in g.tokens[g.read : g.read + count]]
-        positions = [position for g, count in pieces for position in range(g.read, g.read + count)]
-        ends = list(accumulate(count for _, count in pieces))
+        spans = self._spans(pieces)
+        packed = [(generation, span.count) for span in spans for generation in span.generations]
+        tokens = [token for g, count in packed for token in g.tokens[g.read : g.read + count]]
+        positions = [position for g, count in packed for position in range(g.read, g.read + count)]
+        ends = dict(zip(packed, accumulate(count for _, count in packed), strict=True))
         filler = [0] * (-len(tokens) % 8 if len(tokens) > 8 else 0)  # a kernel is compiled for each new row length
         device = self._network.device
-        logits: torch.Tensor = self._network(
-            torch.tensor([tokens + filler], device=device),
-            position_ids=torch.tensor([positions + filler], device=device),
-            logits_to_keep=torch.tensor(ends, device=device) - 1,
-            use_cache=False,
-            spans=[_Span(generation, count) for generation, count in pieces],
-        ).logits[0]
-        for generation, count in pieces:
-            generation.read += count
+        with sdpa_kernel(KERNELS):
+            logits: torch.Tensor = self._network(
+                torch.tensor([tokens + filler], device=device),
+                position_ids=torch.tensor([positions + filler], device=device),
+                logits_to_keep=torch.tensor([ends[piece] - 1 for piece in pieces], device=device),
+                use_cache=False,
+                spans=spans,
+            ).logits[0]
+        for span in spans:
+            span.finish()
+        for generation, _ in pieces:
             if generation.read == len(generation.prompt):
                 self._prefixes.store(generation.prompt, generation.state)
         return logits
 
-
-class _Span:
-    """One piece's views of its generation's state, made once for all the layers."""
-
-    def __init__(self, generation: Generation, count: int) -> None:
-        self.count = count
-        self._end = generation.read + count
-        state = generation.state[:, :, :, : self._end]
-        self._new = state[:, :, :, generation.read :].unbind()
-        self._keys, self._values = state[:, :1].unbind(), state[:, 1:].unbind()
-        self._masks: dict[int | None, torch.Tensor | None] = {}
-
-    def attend(
-        self, layer: int, query: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None
-    ) -> torch.Tensor:
-        """`query` is (1, key head, query heads that share it, token, feature). Those heads are run as more tokens."""
-        self._new[layer].copy_(new)
-        if window not in self._masks:
-            self._masks[window] = self._mask(query, window)
-        keys, values, mask = self._keys[layer], self._values[layer], self._masks[window]
-        return scaled_dot_product_attention(query.flatten(2, 3), keys, values, mask, scale=scale).view_as(query)
-
-    def _mask(self, query: torch.Tensor, window: int | None) -> torch.Tensor | None:
-        reach = window or self._end
-        if self.count == 1 and self._end <= reach:
-            return None
-        positions = torch.arange(self._end, device=query.device)
-        distance = positions[-self.count :, None] - positions
-        mask = query.new_zeros(distance.shape).masked_fill_((distance < 0) | (distance >= reach), -torch.inf)
-        return mask.repeat(query.shape[2], 1)
-
-
-def _attend(
-    module: Any,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: None,
-    *,
-    spans: list[_Span],
-    scaling: float | None = None,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
-    """An attention function in the form that transformers calls."""
-    counts = [span.count for span in spans]
-    counts.append(query.shape[2] - sum(counts))
-    *queries, filler = query.unflatten(1, (key.shape[1], -1)).split(counts, dim=3)
-    *new, _filler = torch.cat([key, value]).split(counts, dim=2)
-    outputs = [
-        span.attend(module.layer_idx, span_query, span_new, scaling, sliding_window)
-        for span, span_query, span_new in zip(spans, queries, new, strict=True)
-    ]
-    return torch.cat([*outputs, filler], dim=3).flatten(1, 2).transpose(1, 2).contiguous(), None
+    def _spans(self, pieces: Sequence[Piece]) -> list[Span]:
+        """On an accelerator a call costs more than a copy, so those within twice each other's length share a span."""
+        if self._network.device.type in IN_PLACE:
+            return [Span([generation], count) for generation, count in pieces]
+        alike = defaultdict[tuple[int, int], list[Generation]](list)
+        for generation, count in pieces:
+            alike[count, (generation.read + count).bit_length()].append(generation)
+        return [Span(generations, count) for (count, _), generations in alike.items()]
