@@ -24,7 +24,7 @@ def test_every_link_leads_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "methods", [["evoforge", "random search", "KNNFewShot", "MIPROv2", "GEPA"], ["edits together", "edits raced alone"]]
+    "methods", [["evoforge", "random search", "KNNFewShot", "MIPROv2", "GEPA"], ["rules together", "rules raced alone"]]
 )
 def test_the_published_comparison_is_that_of_the_results_file(methods):
     folder = ROOT / "benchmarks/side_by_side"

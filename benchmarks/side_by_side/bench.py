@@ -80,6 +80,7 @@ class Bench:
     """One task at one seed. The seed draws the pool, its split and the test rows, and seeds the method.
 
     Attributes:
+        test_places: Where each test row stands in the published test set. Seeds draw some of the same rows.
         used: The rollouts that have been run through it.
     """
 
@@ -91,6 +92,8 @@ class Bench:
         pool = random.Random(seed).sample(data.train, min(POOL, len(data.train)))
         splits = load_splits(DataSettings(train=pool, test=data.test, split_seed=seed), data.prompt)
         self.prompt, self.splits, self.test = data.prompt, Splits(splits.train, splits.val), splits.test[:test_rows]
+        places = {row["input"]: place for place, row in enumerate(data.test)}
+        self.test_places = [places[example.row["input"]] for example in self.test]
         self.task = PromptTask(self.prompt, splits.train, "exact", model)
 
     def of_genome(self, genome: Genome) -> Agent:

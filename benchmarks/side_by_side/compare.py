@@ -1,10 +1,10 @@
 """evoforge and its rivals on a real model, with the same rows, metric, feedback, budget and batched backend.
 
     python compare.py [--data FOLDER] [--methods NAME ...] [--out FILE]
-    python compare.py --edits [--data FOLDER]
+    python compare.py --edits {examples,rules} [--data FOLDER]
 
 Each finished run is a line of the results file, and is not run again. The tables are printed at the end; with --show
-nothing is run first. With --edits only the prompt changes, by scripted rules, to see if testing them together pays.
+nothing is run first. With --edits only a text changes, by scripted lines, to see if testing them together pays.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ from typing import Any
 import tables
 import with_chance
 import with_dspy
+import with_edits
 import with_evoforge
 import with_gepa
-import with_rules
 from bench import TASKS, Bench, Found, Model, Option
 
 from evoforge.datasets.originals import cache_folder
@@ -41,8 +41,9 @@ METHODS: dict[str, Callable[[Bench], Found]] = {
     "GEPA": with_gepa.search,
 }
 EDITS: dict[str, Callable[[Bench], Found]] = {
-    "edits together": partial(with_rules.search, together=True),
-    "edits raced alone": partial(with_rules.search, together=False),
+    f"{lines.__name__} {way}": partial(lines, together=way == "together")
+    for lines in (with_edits.examples, with_edits.rules)
+    for way in ("together", "raced alone")
 }
 CHEAPER = 2  # agents that join a winner in its front
 
@@ -67,6 +68,7 @@ def measure(method: Callable[[Bench], Found], bench: Bench) -> dict[str, Any]:
         "rollouts": rollouts,
         "tokens": tokens,
         "seconds": round(seconds, 1),
+        "rows": " ".join(map(str, bench.test_places)),
         "seed_agent": tested(Option("the seed", bench.of_genome(bench.task.seed))),
         "winner": tested(found.winner),
         "halfway": found.halfway and tested(found.halfway),
@@ -92,7 +94,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results.jsonl"))
     parser.add_argument("--model", default="local/HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--show", action="store_true")
-    parser.add_argument("--edits", action="store_true")
+    parser.add_argument("--edits", choices=["examples", "rules"])
     parser.add_argument("--methods", nargs="+", choices=METHODS | EDITS)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
@@ -101,7 +103,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     setting = {"model": args.model, "budget": args.rollouts, "test_rows": args.test_rows}
-    model, compared = None, list(EDITS if args.edits else METHODS)
+    model, compared = None, [name for name in EDITS if name.startswith(args.edits)] if args.edits else list(METHODS)
     for seed, task, method in itertools.product(args.seeds, args.tasks, args.methods or compared):
         which = {"task": task, "seed": seed, "method": method, **setting}
         if not args.show and not tables.read(args.out, which):

@@ -5,10 +5,13 @@ from __future__ import annotations
 import itertools
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from evoforge.search.verdict import Interval, gain_interval, score_interval
 
@@ -36,30 +39,39 @@ def hypervolume(points: Iterable[tuple[float, float]], lowest: float, highest: f
 
 
 def render(results: Sequence[Result], methods: Sequence[str]) -> str:
-    """Rows are pooled over seeds. A method is compared with the first only on the seeds that both have finished."""
+    """Runs are pooled. A method is compared with the first only on the seeds that both have finished."""
     runs = {(result["task"], result["seed"], result["method"]): result for result in results}
-    tasks, ours = list(dict.fromkeys(task for task, _, _ in runs)), methods[0]
-    lines = [
-        _row("Task", "Method", "Runs", "Test score", f"Lead of {ours}", *_MEANS),
-        _row(*["---"] * (5 + len(_MEANS))),
-    ]
-    for task, method in itertools.product([*tasks, "all"], methods):
-        if found := {key[:2]: run for key, run in runs.items() if task in (key[0], "all") and key[2] == method}:
-            right = [row for run in found.values() for row in _right(run["winner"])]
-            pairs = [(runs[*key, ours], run) for key, run in found.items() if (*key, ours) in runs and method != ours]
-            lead = _lead((first["winner"], second["winner"]) for first, second in pairs)
-            means = (form.format(fmean(map(read, found.values()))) for read, form in _MEANS.values())
-            lines.append(
-                _row(task, method, len(found), _shown(score_interval(right, [1] * len(right), 0, 1)), lead, *means)
-            )
-    for method in methods[1:2] * any(run["halfway"] for key, run in runs.items() if key[2] == ours):
-        lines += ["", _row("Task", f"Lead of {ours} at half its rollouts over {method} at the end"), _row("---", "---")]
-        for task in [*tasks, "all"]:
-            cells = [
-                key[:2] for key in runs if task in (key[0], "all") and key[2] == method and (*key[:2], ours) in runs
-            ]
-            lines.append(_row(task, _lead((runs[*c, ours]["halfway"], runs[*c, method]["winner"]) for c in cells)))
+    tasks, ours = [*dict.fromkeys(task for task, _, _ in runs), "all"], methods[0]
+
+    def of(task: str, method: str) -> list[Result]:
+        return [run for run in runs.values() if task in (run["task"], "all") and run["method"] == method]
+
+    def lead(task: str, method: str, agent: str) -> str:
+        pairs = [(mine, run) for run in of(task, method) if (mine := runs.get((run["task"], run["seed"], ours)))]
+        gains = _by_row((run, np.subtract(_right(mine[agent]), _right(run["winner"]))) for mine, run in pairs)
+        return _shown(gain_interval(*gains, 1), "+") if pairs and method != ours else ""
+
+    lines = _head("Task", "Method", "Runs", "Test score", "Worst and best run", f"Lead of {ours}", *_MEANS)
+    for task, method in itertools.product(tasks, methods):
+        if found := of(task, method):
+            pooled = _shown(score_interval(*_by_row((run, _right(run["winner"])) for run in found), 0, 1))
+            scores = [score(run["winner"]) for run in found]
+            spread = f"{min(scores):.3f}, {max(scores):.3f}"
+            means = (form.format(fmean(map(read, found))) for read, form in _MEANS.values())
+            lines.append(_row(task, method, len(found), pooled, spread, lead(task, method, "winner"), *means))
+    if any(run["halfway"] for run in of("all", ours)):
+        lines += ["", *_head("Task", f"Lead of {ours} at half its rollouts over {methods[1]} at the end")]
+        lines += [_row(task, lead(task, methods[1], "halfway")) for task in tasks]
     return "\n".join(lines)
+
+
+def _by_row(runs: Iterable[tuple[Result, Iterable[float]]]) -> tuple[list[float], list[int]]:
+    """Each test row's mean and its weight. A row that several seeds drew is still one piece of evidence."""
+    rows = defaultdict[tuple[str, str], list[float]](list)
+    for run, values in runs:
+        for row, value in zip(run["rows"].split(), values, strict=True):
+            rows[run["task"], row].append(value)
+    return list(map(fmean, rows.values())), list(map(len, rows.values()))
 
 
 def _front_volume(result: Result) -> float:
@@ -80,13 +92,12 @@ def _right(agent: Result) -> list[int]:
     return list(map(int, agent["right"]))
 
 
-def _lead(pairs: Iterable[tuple[Result, Result]]) -> str:
-    gains = [a - b for first, second in pairs for a, b in zip(_right(first), _right(second), strict=True)]
-    return _shown(gain_interval(gains, [1] * len(gains), 1), "+") if gains else ""
-
-
 def _shown(interval: Interval, sign: str = "") -> str:
     return "{} ({} to {})".format(*(f"{value:{sign}.3f}" for value in interval))
+
+
+def _head(*names: str) -> list[str]:
+    return [_row(*names), _row(*["---"] * len(names))]
 
 
 def _row(*cells: object) -> str:
