@@ -24,7 +24,11 @@ def test_every_link_leads_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "methods", [["evoforge", "random search", "KNNFewShot", "MIPROv2", "GEPA"], ["rules together", "rules raced alone"]]
+    "methods",
+    [
+        ["evoforge", "random search", "KNNFewShot", "MIPROv2", "GEPA"],
+        *([f"{lines} together", f"{lines} raced alone"] for lines in ("examples", "rules")),
+    ],
 )
 def test_the_published_comparison_is_that_of_the_results_file(methods):
     folder = ROOT / "benchmarks/side_by_side"
