@@ -86,4 +86,5 @@ _FIELDS = fields(Harness)
 _KINDS = {"int": (Integral, "a whole number"), "float": (Real, "a number")}
 _NUMBERS = {f.name: _KINDS[str(f.type)] for f in _FIELDS if f.type in _KINDS}
 GENES = tuple(f.name for f in _FIELDS)
+DIALS = ("temperature", "votes", "retries", "demo_count", "demo_selection")  # the genes that trials turn
 AGENT_GENES = ("tool_choice", "tool_count", "max_steps", "context_budget", "compaction")

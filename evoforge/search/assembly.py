@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from evoforge.mutation import Scope
 from evoforge.mutation.guards import objection
+from evoforge.search.dials import Dials
 from evoforge.search.population import Variant
 from evoforge.search.state import State
 
@@ -25,7 +26,7 @@ class Assembler:
     """
 
     def __init__(self, state: State, scope: Scope) -> None:
-        self._state, self._scope = state, scope
+        self._state, self._scope, self.dials = state, scope, Dials(state, scope)
         self.open: dict[str, None] = {}
         self._admitted: set[str] = set()
         self._free: set[str] = set()
@@ -77,7 +78,7 @@ class Assembler:
         while True:  # together they may pass a limit that each keeps alone: then the better half is tried
             variant = state.population.toggled(base, [*out, *into])
             if not objection(self._scope, base.genome, variant.genome, state.settings.max_chars):
-                return variant, base
+                return state.population.turned(variant, self.dials.best(base, effects)), base
             if not into:
                 return base, base
             del into[len(into) // 2 :]

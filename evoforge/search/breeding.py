@@ -116,7 +116,7 @@ class Breeder:
                 if state.archive.can_place(state.behaviour(child)):
                     state.refresh(child)
             return 0.0, spent() + due
-        await race(state, child)
+        await race(state, child, blocks=self._trials.follow_up(child))
         return self._enter(child), spent()
 
     def _worth_smoking(self, proposal: Proposal) -> bool:

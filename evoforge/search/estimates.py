@@ -11,7 +11,7 @@ from scipy.special import ndtr, softmax
 
 from evoforge.search.belief import Belief, Glimpse
 from evoforge.search.population import Population, Variant
-from evoforge.search.posterior import Posterior, Sites, one_thread
+from evoforge.search.posterior import Floats, Posterior, Sites, one_thread
 from evoforge.search.priors import Priors, features
 from evoforge.search.scale import Scale
 from evoforge.search.verdict import Interval
@@ -71,7 +71,8 @@ class Estimates:
             found = features(variant)
             self._features[variant] = tuple(found)
             for name in [name for name in found if name not in self.effects]:
-                self.effects[name] = self.appeal[name] = self._priors.of.setdefault(name, (0.0, found[name] ** 2))[0]
+                mean, spread = found[name]
+                self.effects[name] = self.appeal[name] = self._priors.of.setdefault(name, (mean, spread**2))[0]
         return self._features[variant]
 
     def observe(self, variant: Variant, rollout: Rollout) -> None:
@@ -108,6 +109,9 @@ class Estimates:
 
     def score(self, variant: Variant) -> float:
         return self._scale.mean_score(self.level(variant))
+
+    def scores_at(self, levels: Floats) -> Floats:
+        return self._scale.mean_scores(levels)
 
     def error(self, variant: Variant) -> float:
         """The standard error. It has a floor, since the model is too sure of a setup that has never yet failed."""

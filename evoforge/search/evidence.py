@@ -13,7 +13,7 @@ _KEPT = 200  # recent results for each setup
 
 
 class Evidence:
-    """The latest result of each train example, for each setup: variants that differ in text alone share them."""
+    """The latest result of each train example, shared by the variants with one setup and as many demos."""
 
     def __init__(self, perfect_score: float, task: Task) -> None:
         self._perfect, self._task = perfect_score, task
@@ -57,4 +57,4 @@ class Evidence:
         self._shown.update(ids)
 
     def _of(self, variant: Variant) -> dict[str, Rollout]:
-        return self._latest[variant.id if self._task.exact else variant.setup]
+        return self._latest[variant.id if self._task.exact else f"{variant.setup} {variant.genome.harness.demo_count}"]

@@ -47,6 +47,6 @@ def gate(state: State, scope: Scope, parent: Variant, proposal: Proposal) -> Pas
             return Rejection("novelty", f"it repeats the edit {state.novelty.twin(sound[0])}")
         if reason := objection(scope, parent.genome, child, state.settings.max_chars):
             return Rejection("guard", reason)
-    if child.id in state.population.variants:
+    if child.id in state.population.candidates:
         return Rejection("novelty", f"it is the same genome as {child.id}")
     return Passed(child, kept)

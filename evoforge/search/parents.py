@@ -34,7 +34,7 @@ def choose_mate(state: State, parent: Variant, rng: Random) -> Variant | None:
 
 
 def _unlike(state: State, variant: Variant) -> list[Entry]:
-    """The other elites, less those that differ from it in text alone if trials are mixing their edits anyway."""
+    """The other elites, less those of its own setup if trials are mixing their edits and dials anyway."""
     others = [entry for entry in state.archive.elites if entry.variant is not variant]
     return [entry for entry in others if entry.variant.setup != variant.setup or not state.settings.together]
 

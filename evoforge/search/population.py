@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from evoforge.genome import Edit, Genome, apply_edits, digest
+from evoforge.genome import Edit, Genome, Harness, apply_edits, digest
+from evoforge.genome.harness import DIALS
 from evoforge.journal import Journal
 
 
@@ -47,8 +48,10 @@ class Variant:
 
     @cached_property
     def setup(self) -> str:
-        """What it shares with the variants that differ from it in text alone."""
-        return digest({**self.genome.to_json(), "texts": None})
+        """What it shares with the variants that differ from it only in text and in dials."""
+        stored = self.genome.to_json()
+        genes = {gene: value for gene, value in stored["harness"].items() if gene not in DIALS}
+        return digest({**stored, "texts": None, "harness": genes})
 
 
 @dataclass(frozen=True)
@@ -109,12 +112,19 @@ class Population:
         genome, applied = apply_edits(base.genome, changes)
         return self.variant(genome, base.edits ^ {changes[edit] for edit in applied})
 
+    def turned(self, variant: Variant, harness: Harness) -> Variant:
+        """The variant with this harness."""
+        if harness == variant.genome.harness:
+            return variant
+        return self.variant(replace(variant.genome, harness=harness), variant.edits)
+
     def add_trial(self, variant: Variant, base: Variant) -> None:
         self.variants.setdefault(variant.id, variant)
         if variant.id not in self.candidates and variant.id not in self.trials:
             self.trials.add(variant.id)
-            changed = sorted(variant.edits ^ base.edits)
-            self.journal.write("trial", id=variant.id, base=base.id, toggled=changed)
+            changed, harness = sorted(variant.edits ^ base.edits), variant.genome.harness
+            turned = {} if harness == base.genome.harness else {"harness": harness.to_json()}
+            self.journal.write("trial", id=variant.id, base=base.id, toggled=changed, **turned)
 
     def add_candidate(self, variant: Variant, origin: Origin) -> None:
         self.variants[variant.id] = self.candidates[variant.id] = variant

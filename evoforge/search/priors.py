@@ -16,27 +16,44 @@ from evoforge.genome import Harness
 from evoforge.search.population import Idea, Variant
 from evoforge.search.posterior import Floats, Posterior
 
+Prior = tuple[float, float]  # a mean and a spread
+
 LEVEL = "level"  # the feature that every genome has
 EDIT_SPREAD = 0.08
 
 _DRIFT = 0.02  # the spread of what all additions have in common, which is often harm; and again all replacements
 _LEAP, _LEAP_SHARE = 12.0, 0.002  # a few edits matter many times more than the rest, such as one that fixes a format
 
+# The effects of a harness. The means say only what to try first: rollouts soon outweigh them.
+_SETUP, _GENE = (0.0, 0.25), (0.0, 0.2)
+_GENES = {"model": (0.0, 0.6), "strategy": (0.0, 0.6), "top_p": (0.0, 0.05)}
+_TURNED_UP = {"temperature": (-0.05, 0.15), "votes": (0.05, 0.15), "retries": (0.0, 0.15)}  # to any value
+_HOW_FAR = (0.0, 0.07)
+_DEMOS, _WAY, _LIKELY = (0.0, 1.0), (0.0, 0.22), (0.1, 0.22)
+_DOUBLINGS = {2: (0.15, 0.3), 4: (0.1, 0.2), 8: (0.05, 0.15), 16: (0.0, 0.15), 32: (0.0, 0.15)}  # of the demos
+_QUIRK = (0.0, 0.04)  # of one model with one count and one way
 
-def features(variant: Variant) -> dict[str, float]:
-    """Each feature with the prior spread of its effect. Genomes that share a feature share its evidence."""
-    edits = dict.fromkeys(sorted(variant.edits), EDIT_SPREAD)
-    return {LEVEL: 1.0, f"setup {variant.setup}": 0.25, **_harness_features(variant.genome.harness), **edits}
+
+def features(variant: Variant) -> dict[str, Prior]:
+    """Each feature with the prior of its effect. Genomes that share a feature share its evidence."""
+    found = {LEVEL: (0.0, 1.0), f"setup {variant.setup}": _SETUP, **_harness_features(variant.genome.harness)}
+    return found | dict.fromkeys(sorted(variant.edits), (0.0, EDIT_SPREAD))
 
 
 @cache
-def _harness_features(harness: Harness) -> dict[str, float]:
-    genes = {gene: value for gene, value in harness.to_json().items() if gene != "demo_count"}
-    found = {f"{gene}={value}": 0.6 if gene in ("model", "strategy") else 0.2 for gene, value in genes.items()}
-    if harness.demo_count:
-        kind = "fixed" if harness.demo_selection == "fixed" else "retrieved"
-        found[f"{kind} demos"] = 1.0
-        found |= {f"{kind} demos>={2**i}": 0.25 for i in range(1, harness.demo_count.bit_length())}
+def _harness_features(harness: Harness) -> dict[str, Prior]:
+    found, count, way = {}, harness.demo_count, harness.demo_selection
+    for gene, value in harness.to_json().items():
+        if gene in _TURNED_UP:
+            found |= {gene: _TURNED_UP[gene], f"{gene}={value}": _HOW_FAR}
+        elif gene == "demo_selection":
+            found[f"{gene}={way}"] = _LIKELY if way == "likely" else _WAY
+        elif gene != "demo_count":
+            found[f"{gene}={value}"] = _GENES.get(gene, _GENE)
+    if count:
+        kind = "fixed" if way == "fixed" else "retrieved"
+        found |= {f"{kind} demos": _DEMOS, f"{count} {way} demos for {harness.model}": _QUIRK}
+        found |= {f"{kind} demos>={least}": prior for least, prior in _DOUBLINGS.items() if count >= least}
     return found
 
 

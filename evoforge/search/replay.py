@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import fields
 
-from evoforge.genome import Genome
+from evoforge.genome import Genome, Harness
 from evoforge.journal import Event, parse_events
 from evoforge.models import Usage
 from evoforge.search.loop import Search
@@ -69,9 +69,14 @@ class Replay:
                 state.used.add(event["example"])
                 return
             if id not in state.population.variants:
-                base = state.population.variants[self._trials[id]["base"]]
-                state.population.add_trial(state.population.toggled(base, self._trials[id]["toggled"]), base)
+                self._rebuild(self._trials[id])
         said = (event.get(key) for key in ("score", "output", "feedback", "cause", "trace"))
         usage = Usage(*map(event.__getitem__, _USAGE))
         rollout = Rollout(state.rollouts.examples[event["example"]], *said, usage)  # type: ignore[arg-type, call-arg]
         state.rollouts.remember(id, rollout, event["purpose"])
+
+    def _rebuild(self, trial: Event) -> None:
+        population = self._state.population
+        base = population.variants[trial["base"]]
+        harness = Harness(**trial["harness"]) if "harness" in trial else base.genome.harness
+        population.add_trial(population.turned(population.toggled(base, trial["toggled"]), harness), base)

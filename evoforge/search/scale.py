@@ -32,6 +32,9 @@ class Scale:
         """Over all examples, seen or not, for a genome whose effects add up to this level."""
         return float(self._sorted[0] + self._rises @ ndtr(level - self._steps))
 
+    def mean_scores(self, levels: Floats) -> Floats:
+        return np.asarray(self._sorted[0] + ndtr(levels[:, None] - self._steps) @ self._rises)
+
     def possible_scores(self, mean: Floats, variance: Floats) -> Floats:
         """For each normal belief about a rollout's latent quality, evenly spaced quantiles of its score."""
         ranks = ndtr(mean[:, None] + variance[:, None] ** 0.5 * _QUANTILES) * (len(self._sorted) - 1)

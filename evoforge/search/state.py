@@ -24,8 +24,8 @@ from evoforge.search.window import Row
 from evoforge.tasks.protocol import Rollout, Task
 
 CHEAPER = 2 / 3  # of another genome's price, under which one is much cheaper
+HAIR = 0.005  # of the scores' range: a difference that does not count
 
-_HAIR = 0.005  # of the scores' range: a difference that does not count
 _TIED = 0.3  # the chance of being no worse from which two genomes tie
 OUTSIDE_SEARCH = ("holdout", "test")  # purposes whose rollouts no estimate may use
 
@@ -105,7 +105,7 @@ class State:
 
     def ties(self, best: Variant) -> list[Variant]:
         """It and the contenders that are a hair behind, or that the data cannot tell from it. Much cheaper is first."""
-        hair = _HAIR * self.estimates.span * (not self.task.exact)
+        hair = HAIR * self.estimates.span * (not self.task.exact)
         near = (
             entry.variant for entry in self.archive.contenders if entry.objective >= self.objective(best) - 3 * hair
         )
@@ -115,7 +115,7 @@ class State:
 
     def could_win(self, rivals: Sequence[Variant]) -> list[Variant]:
         """Less those that are much dearer than one that ties with the leader, and unlikely to break that tie."""
-        thrifty, clear = self.ties(self.archive.leader)[0], 3 * _HAIR * self.estimates.span
+        thrifty, clear = self.ties(self.archive.leader)[0], 3 * HAIR * self.estimates.span
         dear = self.price(thrifty) / CHEAPER
         return [v for v in rivals if self.price(v) <= dear or self.chance(v, thrifty, -clear) >= _TIED] or [thrifty]
 

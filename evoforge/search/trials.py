@@ -1,4 +1,4 @@
-"""Testing many edits at once: each rollout of a trial genome says something about every open edit."""
+"""Testing many changes at once: each rollout of a trial genome says something about every open edit and dial."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _DRAWS = 6
 _SETTLED = 0.002  # a doubt about less than this share of the scores' range is not worth a rollout
 _DUE = 7  # rollouts for each edit that enters the trials, in a search of 1,000; it grows with the square root
 _FEWEST_EDITS = 2.7  # that a child counts as
+_DUE_TO_DIALS = 24  # rollouts for each child that is raced
 _CHECKING = 0.75  # the share of the search after which a lead over the seed that is in doubt comes first
 _HOPELESS, _SURE = 0.05, 0.97
 
@@ -33,7 +34,7 @@ class Trials:
     Where the evidence is clear the two agree, so rollouts go only to the edits and the rivals still in doubt.
 
     Attributes:
-        owed: Rollouts that are due to the edits admitted so far.
+        owed: Rollouts that are due to the children made so far.
     """
 
     def __init__(self, state: State, scope: Scope) -> None:
@@ -61,6 +62,13 @@ class Trials:
         self.owed += due
         return due
 
+    def follow_up(self, child: Variant) -> int | None:
+        """The blocks of a short race, if trials can turn the child's dials. They are then due the rest of its race."""
+        if not self.assembler.dials.can_turn(child):
+            return None
+        self.owed += _DUE_TO_DIALS
+        return 1 if child.setup == self._state.archive.leader.setup else 2
+
     def due_to(self, edits: int) -> float:
         return _DUE * max(edits, _FEWEST_EDITS) * math.sqrt(min(self._state.size, 20_000) / 1000)
 
@@ -75,20 +83,19 @@ class Trials:
         return any(await state.rollouts.run(jobs, "trial"))
 
     async def assemble(self) -> None:
-        """Make a candidate of the edits that the evidence now favours."""
+        """Make a candidate of the edits and dials that the evidence now favours."""
         state = self._state
         state.refresh()
         leader = state.archive.leader
         bases = [base for base in self.assembler.bases() if base.setup == leader.setup]
-        best, base = self.assembler.best(bases, state.estimates.appeal) if self.assembler.open else (leader, leader)
-        if best.edits == leader.edits:
+        varied = self.assembler.open or self.assembler.dials.can_turn(leader)
+        best, base = self.assembler.best(bases, state.estimates.appeal) if varied else (leader, leader)
+        if best.edits == leader.edits and best.genome.harness == leader.genome.harness:
             self._credit(leader)
             return
         if best.id not in state.population.candidates:
-            gained, lost = len(best.edits - base.edits), len(base.edits - best.edits)
-            reasoning = f"Trials favour putting in {gained} edits and taking out {lost}."
-            state.population.add_candidate(best, Origin("assemble", [base.id], reasoning=reasoning))
-        state.population.reached(best.id, "archive", "it holds the edits that trials favour")
+            state.population.add_candidate(best, Origin("assemble", [base.id], reasoning=_favoured(best, base)))
+        state.population.reached(best.id, "archive", "it holds what trials favour")
         if not state.archive.can_place(state.behaviour(best)):
             await state.run(best, state.fresh(_EXAMPLES) or list(islice(state.not_run(best), _EXAMPLES)), "race")
         if state.archive.can_place(state.behaviour(best)):
@@ -155,3 +162,11 @@ class Trials:
             examples += [state.examples[ids[i]] for i in drawn]
         state.rng.shuffle(examples)
         return examples
+
+
+def _favoured(best: Variant, base: Variant) -> str:
+    gained, lost, before = len(best.edits - base.edits), len(base.edits - best.edits), vars(base.genome.harness)
+    changes = [f"{gene}={value}" for gene, value in vars(best.genome.harness).items() if value != before[gene]]
+    if gained or lost or not changes:
+        changes.insert(0, f"putting in {gained} edits and taking out {lost}")
+    return f"Trials favour {', '.join(changes)}."
