@@ -1,0 +1,53 @@
+"""Trials turn several genes at once, and only those that the search may change."""
+
+from statistics import fmean
+
+import pytest
+import toy
+from harnesses import ROWS, WORLDS, Rules, World
+
+import evoforge
+from evoforge.data import Splits
+from evoforge.genome.harness import DIALS
+
+
+def search(rules, seed, **settings):
+    world = World(rules, seed)
+    options = {"budget": {"rollouts": 500}, "search": settings, "seed": seed, "verbose": False}
+    return world, evoforge.evolve(data=Splits(ROWS[:900], ROWS[900:]), task=world, **options)
+
+
+def turned(run):
+    return {gene for event in run.events("trial") for gene in event.get("harness", ()) if gene in DIALS}
+
+
+def test_genes_that_each_add_a_little_are_found_together():
+    def mean_score(together):
+        found = (search(WORLDS["breaks the format"], seed, together=together) for seed in range(5))
+        return fmean(world.true_score(run.best.genome.harness) for world, run in found)
+
+    assert mean_score(together=True) > mean_score(together=False) + 0.05
+
+
+def test_rollouts_outweigh_the_belief_that_demos_help():
+    harmful = Rules(0.5, (-0.4, -0.5, -0.6, -0.7, -0.8, -0.9), unrest=0)
+    assert [search(harmful, seed)[1].best.genome.harness.demo_count for seed in range(4)] == [0] * 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, set(DIALS)),
+        ({"pin": ["votes", "demos"]}, {"temperature", "retries"}),
+        ({"operators": ["demos"]}, {"demo_count", "demo_selection"}),
+        ({"together": False}, set()),
+    ],
+)
+def test_only_dials_that_may_change_are_turned(settings, expected):
+    assert turned(search(WORLDS["anything may matter"], 0, **settings)[1]) == expected
+
+
+def test_a_candidate_says_which_dials_the_trials_favoured():
+    run = toy.evolve(search={"operators": ["demos"]})
+    assembled = [event for event in run.events("candidate") if event["operator"] == "assemble"]
+    assert assembled and all("Trials favour demo_" in event["reasoning"] for event in assembled)
