@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from weakref import WeakKeyDictionary
@@ -19,6 +20,7 @@ from evoforge.search.window import Row, Window
 from evoforge.tasks.protocol import Rollout
 
 _SCALES = (0.06, 0.4, 0.75, 1.5, 4.0)  # how much edits may matter, against what the search assumes
+_SETUP_SCALES = (0.3, 1.0)  # the same for harnesses, demos and tools
 _BOLDNESS = 0.8  # of a drawn belief, against the posterior's own spread
 _SPECIALIST = 0.02  # the appeal of each unit of log Bayes factor that an edit is a specialist, up to three
 _WINDOW = 6000  # rollouts; then the older half is absorbed into the priors, so that a fit's cost stays level
@@ -56,6 +58,7 @@ class Estimates:
         self._counts = Counter[str]()  # of rollouts, by setup
         self._sites = Sites(np.zeros(0), np.zeros(0), 0.25)
         self._scale = Scale(np.array([0.0, 1.0]))
+        self._setup_scales: Sequence[float] = (1.0,)
         self._posterior: Posterior | None = None
         self._belief = Belief({}, np.zeros(0), np.zeros((0, 0)), self._priors.of)
         self._by_scale = [(1.0, self._belief)]  # what `_belief` is the weighted average of, as of the last whole fit
@@ -96,6 +99,17 @@ class Estimates:
             elif self._waiting:
                 self._take_in(self._waiting)
         self._waiting = []
+
+    def doubt_setups(self) -> None:
+        """From now on, allow that no harness, demo or tool matters. In a search that would hide small gains."""
+        self.fit(wholly=True)
+        if (posterior := self._posterior) is None:
+            return
+        names = list(self._window.columns)
+        if np.ptp(posterior.seen.design[:, [name not in self._ideas for name in names]], axis=0).any():
+            self._setup_scales = _SETUP_SCALES
+            with one_thread():
+                self._weigh_scales(posterior, names)
 
     def begin_from(self, effects: Effects) -> None:
         """On resuming: drop what has been observed, and go on from what an earlier process had absorbed."""
@@ -190,10 +204,10 @@ class Estimates:
         return posterior
 
     def _weigh_scales(self, posterior: Posterior, names: list[str]) -> None:
-        """Average over how much edits matter on this task. Without this the leader's estimate flatters by points."""
-        scales = _SCALES if self._ideas else _SCALES[:1]
+        """Average over how much changes matter on this task. Without this the leader's estimate flatters by points."""
+        scales = itertools.product(_SCALES if self._ideas else _SCALES[:1], self._setup_scales)
         means, spreads, evidence = zip(
-            *(posterior.under(*self._priors.over(names, scale)) for scale in scales), strict=True
+            *(posterior.under(*self._priors.over(names, *scale)) for scale in scales), strict=True
         )
         parts, columns = list(zip(softmax(evidence), means, spreads, strict=True)), self._window.columns
         self._by_scale = [(share, Belief(columns, m, spread, self._priors.of)) for share, m, spread in parts]

@@ -110,7 +110,7 @@ class Posterior:
         mean, covariance = self._under(prior_mean, prior)
         pull = self._pull - self._precision @ prior_mean
         volume = np.linalg.slogdet(covariance)[1] - np.linalg.slogdet(prior)[1]
-        return mean, covariance, (pull @ covariance @ pull + volume) / 2
+        return mean, covariance, (pull @ covariance @ pull + (self._pull + pull) @ prior_mean + volume) / 2
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """A departure from the mean."""

@@ -66,8 +66,8 @@ class Priors:
         self._settled: set[str] = set()
         self._leaps: dict[str, float] = {}
 
-    def over(self, names: Sequence[str], scale: float = 1.0) -> tuple[Floats, Floats]:
-        """The joint prior, with the spread of an ordinary edit multiplied by `scale`."""
+    def over(self, names: Sequence[str], scale: float = 1.0, setups: float = 1.0) -> tuple[Floats, Floats]:
+        """The joint prior, with the spread of an ordinary edit multiplied by `scale`, and other effects by `setups`."""
         edits = self._open(names)
         mean, variance = np.array([self.of[name] for name in names]).T
         leap = np.array([self._leaps.get(name, 0.0) for name in names])
@@ -76,7 +76,10 @@ class Priors:
             growth[i], replaces[i] = self._edits[names[i]].shape
         variance = variance * np.where(edits, scale**2 * np.maximum(1, abs(growth)) + leap, 1)
         kinds = np.array([np.sign(growth), replaces])
-        return mean, np.diag(variance) + _DRIFT**2 * kinds.T @ kinds
+        shrunk = np.array(
+            [1.0 if name == LEVEL or name in self._edits or name in self._settled else setups for name in names]
+        )
+        return mean * shrunk, np.diag(variance * shrunk**2) + _DRIFT**2 * kinds.T @ kinds
 
     def adapt(self, names: Sequence[str], posterior: Posterior) -> None:
         """Give room to each edit as far as its own rollouts say that it is a leap."""

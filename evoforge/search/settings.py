@@ -28,7 +28,7 @@ class SearchSettings:
         staging: Off, there is no smoke test and no early stop: every child gets the longest race.
         archive: Off, the parent is always the leader.
         reflection: Off, no operator sees failures' records.
-        together: Off, a child is raced whole, and its edits are never tested together with other children's.
+        together: Off, a child is raced whole, and no edits or genes are tested together.
         meta: Off, the reflection prompt is not evolved.
     """
 

@@ -155,7 +155,7 @@ class State:
 
     def reconsider(self) -> None:
         """Let every candidate that has been an entrant contend again, and bring its journalled estimate up to date."""
-        self.estimates.fit(wholly=True)
+        self.estimates.doubt_setups()
         self.refresh(*self._entrants)
         for variant in self._entrants:
             self.report(variant)

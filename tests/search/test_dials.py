@@ -51,3 +51,8 @@ def test_a_candidate_says_which_dials_the_trials_favoured():
     run = toy.evolve(search={"operators": ["demos"]})
     assembled = [event for event in run.events("candidate") if event["operator"] == "assemble"]
     assert assembled and all("Trials favour demo_" in event["reasoning"] for event in assembled)
+
+
+def test_where_no_gene_matters_the_winners_estimate_flatters_little():
+    found = (search(WORLDS["nothing matters"], seed) for seed in range(12))
+    assert fmean(run.best.score - world.true_score(run.best.genome.harness) for world, run in found) < 0.04
