@@ -1,8 +1,14 @@
 import json
+import shutil
 
 import pytest
 
 from evoforge.cli.main import main
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox") and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
 
 
 @pytest.fixture

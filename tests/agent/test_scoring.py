@@ -74,11 +74,13 @@ PYTEST = "import pytest\n@pytest.mark.parametrize('x', [0, 2])\ndef test_it(x):\
         ("I cannot.", "assert True", 0, "SyntaxError"),
     ],
 )
+@pytest.mark.sandbox
 def test_python(output, tests, score, said):
     graded = grade(make_metric("python"), output, tests, {"entry_point": "double"})
     assert graded.score == score and said in graded.feedback
 
 
+@pytest.mark.sandbox
 def test_python_stops_an_endless_answer_and_refuses_tests_that_test_nothing():
     metric = make_metric("python", sandbox=Sandbox(seconds=2))
     assert grade(metric, "while True: pass", "assert True").cause == "timeout"
@@ -87,6 +89,7 @@ def test_python_stops_an_endless_answer_and_refuses_tests_that_test_nothing():
             grade(metric, DOUBLE, tests)
 
 
+@pytest.mark.sandbox
 def test_python_tests_what_an_agent_wrote(bench):
     rows = [{"input": "Write double.", "expected": "assert double(2) == 4"}]
     written = ("write", {"path": "solution.py", "content": DOUBLE})

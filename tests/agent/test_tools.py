@@ -219,6 +219,7 @@ def test_an_mcp_server_ends_with_the_run_and_leaves_its_error_alone(tmp_path):
         os.kill(int((tmp_path / "pid").read_text()), 0)
 
 
+@pytest.mark.sandbox
 def test_the_file_tools(use):
     assert use(
         ("write", {"path": "src/a.py", "content": "one\r\ntwo\r\ntwo\r\n"}),
@@ -241,6 +242,7 @@ def test_the_file_tools(use):
     ]
 
 
+@pytest.mark.sandbox
 def test_the_shell_and_git(use):
     commands = [
         ("shell", {"command": "echo hi > a"}),
@@ -250,6 +252,7 @@ def test_the_shell_and_git(use):
     assert (log, failed) == ("Add a\n", "error: Exit status 3.\nno")
 
 
+@pytest.mark.sandbox
 def test_the_stores(use):
     assert use(
         ("key_value", {"action": "put", "key": "k", "value": "v"}),
@@ -264,6 +267,7 @@ def test_the_stores(use):
     ) == ["v", '["k"]', "v", "error: Nothing is kept under 'k'.", '["a"]', '["a"]', '["a", "b"]', "1", "5"]
 
 
+@pytest.mark.sandbox
 def test_each_rollout_has_a_new_workspace_that_the_metric_sees(bench, tmp_path):
     (tmp_path / "base").write_text("1")
     (tmp_path / ".env").write_text("KEY=1")
@@ -286,6 +290,7 @@ def test_each_rollout_has_a_new_workspace_that_the_metric_sees(bench, tmp_path):
     assert (tmp_path / "base").read_text() == "1" and not any(folder.exists() for folder in seen)
 
 
+@pytest.mark.sandbox
 def test_at_level_0_no_tool_leaves_the_workspace(use, tmp_path):
     (tmp_path / "planted").write_text("swordfish")
     given = use(
@@ -312,6 +317,7 @@ def test_at_level_0_no_tool_leaves_the_workspace(use, tmp_path):
     ("level", "answer", "written"),
     [(1, True, False), (2, None, False), (2, False, False), (2, True, True), (3, False, True)],
 )
+@pytest.mark.sandbox
 def test_higher_levels(use, tmp_path, monkeypatch, level, answer, written):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("notes", ".netrc"):

@@ -13,6 +13,8 @@ from evoforge.cli.main import main
 from evoforge.review import Reviews
 from evoforge.tasks.repair.suite import TestResult
 
+pytestmark = pytest.mark.sandbox
+
 CALC = "def add(a, b):\n    return a - b\n\n\ndef double(x):\n    return 2 * x\n\n\ndef negate(x):\n    return -x\n"
 TESTS = (
     "from calc import *\n"
