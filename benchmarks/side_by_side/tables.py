@@ -47,9 +47,10 @@ def render(results: Sequence[Result], methods: Sequence[str]) -> str:
         return [run for run in runs.values() if task in (run["task"], "all") and run["method"] == method]
 
     def lead(task: str, method: str, agent: str) -> str:
-        pairs = [(mine, run) for run in of(task, method) if (mine := runs.get((run["task"], run["seed"], ours)))]
+        theirs = of(task, method) if method != ours else []
+        pairs = [(mine, run) for run in theirs if (mine := runs.get((run["task"], run["seed"], ours)))]
         gains = _by_row((run, np.subtract(_right(mine[agent]), _right(run["winner"]))) for mine, run in pairs)
-        return _shown(gain_interval(*gains, 1), "+") if pairs and method != ours else ""
+        return _shown(gain_interval(*gains, 1), "+") if pairs else ""
 
     lines = _head("Task", "Method", "Runs", "Test score", "Worst and best run", f"Lead of {ours}", *_MEANS)
     for task, method in itertools.product(tasks, methods):

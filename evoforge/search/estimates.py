@@ -101,7 +101,7 @@ class Estimates:
         self._waiting = []
 
     def doubt_setups(self) -> None:
-        """From now on, allow that no harness, demo or tool matters. In a search that would hide small gains."""
+        """From now on, allow that no harness, demo or tool matters much. Earlier, that would hide small gains."""
         self.fit(wholly=True)
         if (posterior := self._posterior) is None:
             return
