@@ -1,8 +1,9 @@
 """How well are demos and harness genes chosen? Simulated: each world says what every gene is truly worth.
 
-    python harnesses.py [--seeds 48] [--first-seed 0] [--rollouts 600]
+    python harnesses.py [--seeds 32] [--rollouts 600] [--raced-rollouts 850]
 
 The shortfall is the true score of the world's best harness less that of the search's choice. No text changes.
+Each world is searched with trials, and with every child raced alone.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import argparse
 import itertools
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist, fmean, geometric_mean, stdev
 
@@ -134,29 +135,35 @@ class World(Task):
         return random.Random(repr((self._seed, *cause))).gauss()
 
 
-def measure(rules: Rules, seed: int, rollouts: int) -> tuple[float, ...]:
-    """The shortfall halfway and at the end, the tokens of the winner's answer, and the tokens of the search."""
+def measure(rules: Rules, seed: int, rollouts: int, *, together: bool) -> tuple[float, float, float]:
+    """The shortfall, the tokens of the winner's answer, and the tokens of the search."""
     world = World(rules, seed)
-    options = {"budget": {"rollouts": rollouts}, "concurrency": 16, "seed": seed, "verbose": False}
-    run = evoforge.evolve(data=Splits(ROWS[:900], ROWS[900:]), task=world, **options)
-    *_, early = (event for event in run.events("archive") if event["spent"]["rollouts"] <= rollouts / 2)
-    halfway, winner, best = run.candidates[early["elites"][0]].genome.harness, run.best.genome.harness, world.best()
+    options = {"budget": {"rollouts": rollouts}, "search": {"together": together}, "concurrency": 16, "seed": seed}
+    run = evoforge.evolve(data=Splits(ROWS[:900], ROWS[900:]), task=world, verbose=False, **options)
     tokens = sum(event["input_tokens"] + event["output_tokens"] for event in run.events("rollout"))
-    return best - world.true_score(halfway), best - world.true_score(winner), run.best.tokens, tokens
+    return world.best() - world.true_score(run.best.genome.harness), run.best.tokens, tokens
+
+
+def summary(runs: Sequence[tuple[float, float, float]]) -> str:
+    shortfalls, answer, search = zip(*runs, strict=True)
+    shortfall = f"{100 * fmean(shortfalls):.1f} ± {100 * stdev(shortfalls) / len(runs) ** 0.5:.1f}"
+    return f"{shortfall} | {geometric_mean(answer):.0f} | {fmean(search) / 1000:.0f}k"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=48)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=32)
     parser.add_argument("--rollouts", type=int, default=600)
+    parser.add_argument("--raced-rollouts", type=int, default=850, help="more, for about as many tokens")
     args = parser.parse_args()
-    print("| A model that | Shortfall halfway | At the end | Tokens an answer | Search tokens |" + "\n|" + " --- |" * 5)
+    tokens = "Tokens an answer | Search tokens"
+    print(f"| World | Shortfall in trials | {tokens} | Raced alone | {tokens} |\n|" + " --- |" * 7)
+    trials, raced = [], []
     for name, rules in WORLDS.items():
-        runs = [measure(rules, args.first_seed + seed, args.rollouts) for seed in range(args.seeds)]
-        halfway, end, answer, search = zip(*runs, strict=True)
-        short = (f"{100 * fmean(each):.1f} ± {100 * stdev(each) / len(each) ** 0.5:.1f}" for each in (halfway, end))
-        print(f"| {name} | {' | '.join(short)} | {geometric_mean(answer):.0f} | {fmean(search) / 1000:.0f}k |")
+        trials += [measure(rules, seed, args.rollouts, together=True) for seed in range(args.seeds)]
+        raced += [measure(rules, seed, args.raced_rollouts, together=False) for seed in range(args.seeds)]
+        print(f"| {name} | {summary(trials[-args.seeds :])} | {summary(raced[-args.seeds :])} |", flush=True)
+    print(f"| all | {summary(trials)} | {summary(raced)} |")
 
 
 if __name__ == "__main__":
