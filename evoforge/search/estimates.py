@@ -73,9 +73,10 @@ class Estimates:
         if variant not in self._features:
             found = features(variant)
             self._features[variant] = tuple(found)
-            for name in [name for name in found if name not in self.effects]:
+            for name in [name for name in found if name not in self._priors.of]:
                 mean, spread = found[name]
-                self.effects[name] = self.appeal[name] = self._priors.of.setdefault(name, (mean, spread**2))[0]
+                self._priors.of[name] = mean, spread**2
+                self.effects[name] = self.appeal[name] = mean
         return self._features[variant]
 
     def observe(self, variant: Variant, rollout: Rollout) -> None:

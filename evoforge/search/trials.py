@@ -64,7 +64,7 @@ class Trials:
 
     def follow_up(self, child: Variant) -> int | None:
         """The blocks of a short race, if trials can turn the child's dials. They are then due the rest of its race."""
-        if not self.assembler.dials.can_turn(child):
+        if not (self._state.settings.staging and self.assembler.dials.can_turn(child)):
             return None
         self.owed += _DUE_TO_DIALS
         return 1 if child.setup == self._state.archive.leader.setup else 2

@@ -9,11 +9,13 @@ from harnesses import ROWS, WORLDS, Rules, World
 import evoforge
 from evoforge.data import Splits
 from evoforge.genome.harness import DIALS
+from evoforge.search import estimates
 
 
-def search(rules, seed, **settings):
+def search(rules, seed, rollouts=500, out=None, **settings):
     world = World(rules, seed)
-    options = {"budget": {"rollouts": 500}, "search": settings, "seed": seed, "verbose": False}
+    options = {"budget": {"rollouts": rollouts}, "search": settings, "seed": seed, "verbose": False}
+    options |= {"out": out, "resume": "auto"} if out else {}
     return world, evoforge.evolve(data=Splits(ROWS[:900], ROWS[900:]), task=world, **options)
 
 
@@ -45,6 +47,20 @@ def test_rollouts_outweigh_the_belief_that_demos_help():
 )
 def test_only_dials_that_may_change_are_turned(settings, expected):
     assert turned(search(WORLDS["anything may matter"], 0, **settings)[1]) == expected
+
+
+def test_without_staging_a_child_with_dials_still_gets_the_longest_race():
+    run = toy.evolve(search={"operators": ["demos"], "staging": False}, budget={"iterations": 1})
+    child = list(run.candidates)[1]
+    assert sum(event["genome"] == child and event["purpose"] == "race" for event in run.events("rollout")) == 60
+
+
+def test_a_run_with_no_edits_resumes_after_it_outgrows_its_window(tmp_path, monkeypatch):
+    monkeypatch.setattr(estimates, "_WINDOW", 300)
+    monkeypatch.setattr(evoforge.Run, "report", lambda run: None)
+    assert any(search(WORLDS["copies its demos"], 0, 600, tmp_path)[1].events("absorbed"))
+    world, run = search(WORLDS["copies its demos"], 0, 900, tmp_path)
+    assert run.spent["rollouts"] > 800 and world.true_score(run.best.genome.harness) > world.best() - 0.05
 
 
 def test_a_candidate_says_which_dials_the_trials_favoured():
