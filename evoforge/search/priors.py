@@ -67,7 +67,10 @@ class Priors:
         self._leaps: dict[str, float] = {}
 
     def over(self, names: Sequence[str], scale: float = 1.0, setups: float = 1.0) -> tuple[Floats, Floats]:
-        """The joint prior, with the spread of an ordinary edit multiplied by `scale`, and other effects by `setups`."""
+        """The joint prior. `scale` multiplies the spread of an ordinary edit, and `setups` that of a gene or a setup.
+
+        One that is shrunk loses its mean too, so that no agent beats the seed on belief alone.
+        """
         edits = self._open(names)
         mean, variance = np.array([self.of[name] for name in names]).T
         leap = np.array([self._leaps.get(name, 0.0) for name in names])
@@ -79,7 +82,7 @@ class Priors:
         shrunk = np.array(
             [1.0 if name == LEVEL or name in self._edits or name in self._settled else setups for name in names]
         )
-        return mean * shrunk, np.diag(variance * shrunk**2) + _DRIFT**2 * kinds.T @ kinds
+        return np.where(shrunk < 1, 0, mean), np.diag(variance * shrunk**2) + _DRIFT**2 * kinds.T @ kinds
 
     def adapt(self, names: Sequence[str], posterior: Posterior) -> None:
         """Give room to each edit as far as its own rollouts say that it is a leap."""

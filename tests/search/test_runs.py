@@ -104,8 +104,9 @@ def test_verdicts_where_there_is_nothing_to_do_or_nothing_to_test():
     assert toy.evolve({"path": toy.rows(), "test_fraction": 0}).verdict == "untested"
 
 
-def test_the_seed_is_kept_when_nothing_helps():
-    run = toy.evolve(models={"task": [lambda messages: "A"]})
+@pytest.mark.parametrize("seed", [0, 6])
+def test_the_seed_is_kept_when_nothing_helps(seed):
+    run = toy.evolve(models={"task": [lambda messages: "A"]}, seed=seed)
     assert run.verdict == "rejected_no_fix" and run.best is run.seed
     assert run.challenger is not None and run.challenger.test_score is None
 
