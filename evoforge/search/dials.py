@@ -11,8 +11,9 @@ import numpy as np
 
 from evoforge.genome import Genome, Harness
 from evoforge.genome.harness import DIALS
-from evoforge.mutation import DEMO_GENES, Scope
+from evoforge.mutation import Scope
 from evoforge.mutation.guards import objection
+from evoforge.mutation.protocol import DEMO_GENES
 from evoforge.search.population import Variant
 from evoforge.search.posterior import Floats
 from evoforge.search.state import CHEAPER, HAIR, State

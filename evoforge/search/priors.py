@@ -42,7 +42,8 @@ def features(variant: Variant) -> dict[str, Prior]:
 
 @cache
 def _harness_features(harness: Harness) -> dict[str, Prior]:
-    found, count, way = {}, harness.demo_count, harness.demo_selection
+    found: dict[str, Prior] = {}
+    count, way = harness.demo_count, harness.demo_selection
     for gene, value in harness.to_json().items():
         if gene in _TURNED_UP:
             found |= {gene: _TURNED_UP[gene], f"{gene}={value}": _HOW_FAR}
